@@ -1,0 +1,142 @@
+"""Iteratively reweighted least squares, for every generalised linear model."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from fhat.numerics.arrays import Floats, Mask
+from fhat.numerics.factorisation import Regression, regress, rough_centre
+from fhat.numerics.least_squares import LinearPredictor
+from fhat.numerics.threads import stop_if_cancelled
+
+_MOST_STEPS = 100
+_SETTLED = 1e-14  # mean squared change of the linear predictor at convergence
+_STALLED = 1e-10  # a fall in deviance too small to matter
+_PILOT_ROWS_PER_COLUMN = 800
+
+
+class Family(Protocol):
+    """A distribution with its link."""
+
+    def start(self, y: Floats, weights: Floats | None) -> Floats:
+        """A linear predictor for each row to start from."""
+
+    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """Per row of unit weight: the working weight (> 0), the working residual, the deviance.
+
+        Where `eta` is outside the family's range, the deviance is not finite.
+        """
+
+
+class Logit:
+    """The binomial family with the logit link, for responses of 0 and 1."""
+
+    def start(self, y: Floats, weights: Floats | None) -> Floats:
+        return (2 * y - 1) * np.log(3.0)
+
+    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        sign = 2 * y - 1
+        odds_against = np.exp(np.clip(-sign * eta, -300, 300))
+        reciprocal = 1 + odds_against  # of the probability of the observed class
+        return odds_against / reciprocal**2, sign * reciprocal, 2 * np.log1p(odds_against)
+
+
+@dataclass(frozen=True, eq=False)
+class Irls:
+    line: LinearPredictor
+    deviance: float
+    steps: int
+    converged: bool
+    # When the likelihood has no maximum: the direction in which the coefficients run off.
+    drift: LinearPredictor | None
+
+
+def irls(
+    x: Floats,
+    y: Floats,
+    family: Family,
+    weights: Floats | None = None,
+    offset: Floats | None = None,
+    intercept: bool = True,
+) -> Irls:
+    """Maximise the likelihood by Newton's method (Fisher scoring), halving steps that overshoot."""
+    shift = rough_centre(x, intercept)
+
+    def target(point: Floats | None, rows: slice, shifted: Floats) -> tuple[Floats, Floats, float]:
+        prior = None if weights is None else weights[rows]
+        known = 0.0 if offset is None else offset[rows]
+        eta = (
+            family.start(y[rows], prior)
+            if point is None
+            else shifted @ point[1:] + (point[0] + known)
+        )
+        with np.errstate(all="ignore"):
+            weight, residual, deviance = family.working(y[rows], eta)
+            total = float(deviance.sum() if prior is None else deviance @ prior)
+        if not np.isfinite(total):
+            return np.ones(len(eta)), np.zeros(len(eta)), np.inf
+        if point is None:
+            residual = residual + eta - known
+        return np.sqrt(weight if prior is None else weight * prior), residual, total
+
+    def step_of(result: Regression) -> Floats:
+        level = result.level - (result.space.centre - shift) @ result.slopes
+        return np.append(level, result.slopes)
+
+    def as_line(point: Floats, result: Regression) -> LinearPredictor:
+        level = point[0] + (result.space.centre - shift) @ point[1:]
+        return LinearPredictor(result.space, point[1:], level, point[0] - shift @ point[1:])
+
+    kept: Mask
+    pilot = _pilot(x, y, family, weights, offset, intercept)
+    if pilot is None:
+        result = regress(x, shift, intercept, partial(target, None))
+        point, kept = step_of(result), result.space.kept
+        # A first step that leaves the family's range is drawn back towards the flat fit.
+        step = point - np.append(intercept * family.start(y, weights).mean(), np.zeros(len(shift)))
+    else:
+        point = np.append(pilot.level + (shift - pilot.space.centre) @ pilot.slopes, pilot.slopes)
+        kept, step = pilot.space.kept, point.copy()
+
+    deviance, stalls, converged = np.inf, 0, False
+    for steps in range(1, _MOST_STEPS + 1):  # noqa: B007  The count is part of the result.
+        stop_if_cancelled()
+        trial = regress(x, shift, intercept, partial(target, point), kept)
+        if not (np.isfinite(trial.total) and trial.total <= deviance + 1e-9 * abs(deviance)):
+            step /= 2
+            point -= step
+            continue
+        result, deviance, step = trial, trial.total, step_of(trial)
+        point += step
+        weight = result.space.total_weight
+        fall = result.explained + result.level**2 * weight
+        unit = 1.0 if weights is None else float(weights.mean())
+        stalls = stalls + 1 if fall < _STALLED * min(unit, weight / len(y) * 1e12) else 0
+        if fall <= _SETTLED * weight or stalls == 3:
+            converged = True
+            break
+
+    line, drift = as_line(point, result), as_line(step, result)
+    # Near a maximum the steps vanish. Without one, each still moves some rows as far as the last.
+    drifts = stalls > 0 and np.abs(result.space.combine(x, drift.slopes) + drift.level).max() > 0.05
+    return Irls(line, deviance, steps, converged, drift if drifts else None)
+
+
+def _pilot(
+    x: Floats,
+    y: Floats,
+    family: Family,
+    weights: Floats | None,
+    offset: Floats | None,
+    intercept: bool,
+) -> LinearPredictor | None:
+    """On many rows, a fit to a fraction of them saves the first passes over all."""
+    stride = len(x) // (_PILOT_ROWS_PER_COLUMN * (x.shape[1] + 1))
+    if stride < 4:
+        return None
+    part = [None if values is None else values[::stride].copy() for values in (weights, offset)]
+    pilot = irls(x[::stride].copy("K"), y[::stride].copy(), family, part[0], part[1], intercept)
+    sound = pilot.converged and pilot.drift is None and pilot.line.space.kept.all()
+    return pilot.line if sound else None

@@ -1,0 +1,27 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    options |= {"nogil": True, "error_model": "numpy"}
+
+    def compile_lazily(function: Function) -> Function:
+        try:
+            return cast(Function, numba.njit(cache=True, **options)(function))
+        except RuntimeError:  # No folder is writable, so each process compiles for itself.
+            return cast(Function, numba.njit(**options)(function))
+
+    return compile_lazily
+
+
+kernel = _compiler()
+# Lets the compiler reorder sums to use vector instructions; NaN and infinity keep their meaning.
+vector_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
+# For a small helper in a hot loop: a call would count references to each array passed.
+inline_kernel = _compiler(inline="always")
