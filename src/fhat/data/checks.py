@@ -1,0 +1,159 @@
+"""Checks on a table's values, with messages in the user's own names."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fhat.data.columns import Column, Factor, any_in_row, is_missing
+from fhat.data.design import source_columns
+from fhat.data.evaluate import Evaluator
+from fhat.data.frame import Frame
+from fhat.data.syntax import quoted
+from fhat.errors import DataError, count, listing
+from fhat.numerics.arrays import Floats, Mask, is_sparse
+from fhat.numerics.threads import block_rows, map_blocks
+
+_LARGEST = 1e150  # Squares and their sums must not overflow.
+
+
+def _is_clean(values: Floats) -> bool:
+    return values.size == 0 or bool(values.min() >= -_LARGEST and values.max() <= _LARGEST)
+
+
+def all_finite(matrix: Any) -> bool:
+    if is_sparse(matrix):
+        return _is_clean(matrix.data)
+    size = block_rows(matrix.shape[1])
+    return all(map_blocks(lambda rows: _is_clean(matrix[rows]), len(matrix), size))
+
+
+def gaps(values: Mapping[str, Column], frame: Frame) -> dict[str, Mask]:
+    """The missing rows of each variable that has some. Infinity is an error, not a gap."""
+    numeric = {name: column for name, column in values.items() if not isinstance(column, Factor)}
+
+    def doubtful(rows: slice) -> list[str]:
+        # A sum of squares is one fast pass, and only finite if every value is clean.
+        with np.errstate(all="ignore"):
+            return [
+                name
+                for name, column in numeric.items()
+                if not np.vdot(part := column[rows], part) <= _LARGEST**2
+            ]
+
+    suspects = {name for names in map_blocks(doubtful, len(frame), 16384) for name in names}
+    found = {}
+    for name, column in values.items():
+        if name in suspects:
+            huge = any_in_row(np.abs(numeric[name]) > _LARGEST)
+            if huge.any():
+                what = "infinite" if np.isinf(numeric[name][huge]).any() else f"beyond {_LARGEST:g}"
+                raise DataError(
+                    f"`{name.strip('`')}` is {what} at {frame.describe_rows(huge)}. Correct such "
+                    "values, or make them missing so that their rows are dropped."
+                )
+        if (name in suspects or name not in numeric) and (missing := is_missing(column)).any():
+            found[name] = missing
+    return found
+
+
+def valid_weights(name: str, frame: Frame) -> Floats:
+    weights = frame.column(name)
+    if isinstance(weights, Factor):
+        raise DataError(f"The weights `{name}` are not numbers. Use a numeric column.")
+    if np.any(weights < 0):
+        raise DataError(
+            f"The weights `{name}` are negative at {frame.describe_rows(weights < 0)}. "
+            "Use weights of 0 or more."
+        )
+    return weights
+
+
+def usable_rows(
+    values: Mapping[str, Column], weights: str | None, evaluator: Evaluator
+) -> tuple[Mask | None, tuple[str, ...], tuple[str, ...]]:
+    """Which rows to keep (None for all), with notes and doubts about the others."""
+    frame = evaluator.frame
+    n, notes, doubts = len(frame), [], []
+    if n == 0:
+        raise DataError("The table has no rows. Check the file, or the filter that made it.")
+    filled = {name: int(is_missing(frame.column(name)).sum()) for name in evaluator.fills}
+    if any(filled.values()):
+        notes.append(f"Missing values were imputed by median or commonest level: {_tally(filled)}.")
+
+    drop = np.zeros(n, bool)
+    found = gaps(values, frame)
+    if found:
+        drop = np.logical_or.reduce(list(found.values()))
+        causes: dict[str, int] = {}
+        for variable, missing in found.items():
+            names = [variable] if variable in frame else source_columns([variable], frame)
+            for name in filter(frame.__contains__, names):
+                causes[name] = int((is_missing(frame.column(name)) & missing).sum())
+        causes = causes or {name: int(missing.sum()) for name, missing in found.items()}
+        remedy = 'Leave out the columns with most gaps, or pass missing="impute".'
+        if drop.all():
+            raise DataError(f"Every row has a missing value: {_tally(causes)}. {remedy}")
+        note = f"{drop.sum():,} of {count(n, 'row')} dropped for missing values: {_tally(causes)}."
+        if drop.mean() > 0.5:
+            doubts.append(f"{note} {remedy}")
+        else:
+            notes.append(note)
+    if weights is not None and (zero := (values[weights] == 0) & ~drop).any():
+        drop |= zero
+        notes.append(f"{count(int(zero.sum()), 'row')} of weight 0 left out.")
+        if drop.all():
+            raise DataError(f"The weights `{weights}` are all 0. Give some rows a positive weight.")
+    return (~drop if drop.any() else None), tuple(notes), tuple(doubts)
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    ranked = [f"`{name}` ({n:,})" for name, n in Counter(counts).most_common() if n]
+    return listing(ranked, quote="")
+
+
+def is_row_label(column: Column) -> bool:
+    """Whether this is text that differs in every row, such as a name or an id."""
+    if not isinstance(column, Factor) or len(column.levels) < 3 or column.counts().max() > 1:
+        return False
+    return not _spelled_numbers(column).mean() > 0.5
+
+
+def _spelled_numbers(column: Factor) -> Mask:
+    """Which levels are numbers, perhaps with a currency sign, separators or a per cent sign."""
+    pattern = r"\s*[-+−(]?[$€£¥]?\s?[-+]?(?:\d[\d,.' \xa0]*|[.,]\d+)(?:[eE][-+]?\d+)?\s?[%€)]?\s*"
+    return pd.Series(column.names, dtype=object).str.fullmatch(pattern).to_numpy(bool)
+
+
+def text_doubts(name: str, column: Factor, frame: Frame) -> list[str]:
+    """Refuse text that is really numbers, and point out levels that are probably one."""
+    column = column.without_unused()
+    names, doubts = column.names, []
+    if not column.declared and any(map(str.isdigit, "".join(names[:: len(names) // 50 + 1]))):
+        numeric = _spelled_numbers(column)
+        as_levels = f"write factor({quoted(name)}) if they are labels"
+        mostly = column.counts()[numeric].sum() >= 0.7 * column.counts().sum()
+        if mostly and not numeric.all() and numeric.sum() > 2 * (~numeric).sum():
+            stray = np.append(~numeric, False)[column.codes]
+            raise DataError(
+                f"`{name}` is mostly numbers, but has {listing(np.array(names)[~numeric], 4)} at "
+                f"{frame.describe_rows(stray)}. Correct those cells or make them missing, or "
+                f"{as_levels}."
+            )
+        if numeric.all() and len(names) > 12:
+            raise DataError(
+                f"`{name}` holds numbers as text, such as {listing(names[:3])}. "
+                f"Convert it to numbers, or {as_levels}."
+            )
+    spellings: dict[str, list[str]] = {}
+    for level in names:
+        spellings.setdefault(" ".join(level.casefold().split()), []).append(level)
+    alike = [listing(group, quote="'") for group in spellings.values() if len(group) > 1]
+    if alike:
+        doubts.append(
+            f"`{name}` has levels that differ only in case or spaces: {'; '.join(alike[:4])}. "
+            "They are fitted as different levels; spell them alike if they are one."
+        )
+    return doubts

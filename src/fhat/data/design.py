@@ -1,0 +1,217 @@
+"""The design: what training rows taught a formula, replayed on any other rows."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from fhat.data.columns import Column, Factor, Level, as_factor, level_name
+from fhat.data.evaluate import BUILT_IN, Evaluator
+from fhat.data.formula import Formula
+from fhat.data.frame import Frame, stack_columns
+from fhat.data.functions import Learned
+from fhat.data.syntax import Call, Name, deparse, names_in, parse
+from fhat.errors import DataError, listing
+from fhat.numerics.arrays import Array, Floats
+
+MOST_CELLS = 2_000_000_000  # 16 GB of float64
+
+Task = Literal["regression", "classification", "survival", "unsupervised"]
+
+
+class Term(NamedTuple):
+    label: str
+    variables: tuple[str, ...]
+    columns: slice  # of the matrix, which never has a column of ones
+    contrasts: tuple[bool, ...]  # per variable: whether a factor gives up its baseline here
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    text: str  # the formula as the user wrote it
+    formula: Formula
+    task: Task
+    sources: tuple[str, ...]  # the table's columns that predictions need
+    levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict)  # of factor variables
+    widths: Mapping[str, int] = field(default_factory=dict)  # of variables such as poly(x, 3)
+    learned: Mapping[str, Learned] = field(default_factory=dict)
+    fills: Mapping[str, Level] = field(default_factory=dict)  # imputed values, by column
+    classes: tuple[Level, ...] = ()
+    weights: str | None = None  # the column that holds them
+    impute: bool = False
+
+    @property
+    def intercept(self) -> bool:
+        return self.formula.intercept
+
+    @property
+    def response(self) -> str:
+        return self.formula.response or ""
+
+    @property
+    def row_wise(self) -> bool:
+        """Whether a row's columns depend on that row alone, so that folds can share one matrix."""
+        taught = (call for call, state in self.learned.items() if state)
+        return not self.fills and all(call.startswith("relevel(") for call in taught)
+
+    @property
+    def spans_same_columns(self) -> bool:
+        """Whether relearning on other rows would only recombine the columns and the intercept."""
+        if self.row_wise or self.fills or not self.intercept:
+            return self.row_wise
+        crossed = {variable for term in self.formula.terms if len(term) > 1 for variable in term}
+        alone = {term[0] for term in self.formula.terms if len(term) == 1} - crossed
+        return all(
+            call in alone
+            and call.startswith(("poly(", "scale("))
+            and not any(call in other for other in self.formula.variables if other != call)
+            for call, state in self.learned.items()
+            if state
+        )
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the matrix is just the source columns, side by side."""
+        terms = self.formula.terms
+        if self.levels or self.fills or len(terms) != len(self.sources):
+            return False
+        return all(
+            term == (name,) or (len(term) == 1 and parse(term[0]) == Name(name))
+            for term, name in zip(terms, self.sources, strict=True)
+        )
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """R's rule: a factor keeps every level if the term without it is not in the model."""
+        terms, start = [], 0
+        margins: set[frozenset[str]] = {frozenset()}
+        needs_constant = not self.intercept
+        for variables in self.formula.terms:
+            contrasts = []
+            for variable in variables:
+                reduced = True
+                if variable in self.levels:
+                    rest = frozenset(variables) - {variable}
+                    reduced = rest in margins or any(rest <= earlier for earlier in margins)
+                    reduced, needs_constant = reduced and not needs_constant, False
+                contrasts.append(reduced)
+            if self.levels:
+                margins.add(frozenset(variables))
+            width = prod(map(self._width, variables, contrasts))
+            columns = slice(start, start := start + width)
+            terms.append(Term(":".join(variables), variables, columns, tuple(contrasts)))
+        return tuple(terms)
+
+    @property
+    def width(self) -> int:
+        if self.is_plain:
+            return len(self.sources)
+        return self.terms[-1].columns.stop if self.terms else 0
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The matrix's columns, named as R names them."""
+        if self.is_plain:
+            return tuple(term[0] for term in self.formula.terms)
+        return tuple(
+            ":".join(reversed(parts))
+            for term in self.terms
+            for parts in product(*map(self._names, term.variables[::-1], term.contrasts[::-1]))
+        )
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return ["(Intercept)"] * self.intercept + list(self.columns)
+
+    def sources_of(self, variable: str) -> list[str]:
+        return [name for name in names_in(parse(variable)) if name in self.sources]
+
+    def evaluator(self, frame: Frame) -> Evaluator:
+        return Evaluator(frame, dict(self.learned), dict(self.fills))
+
+    def level_codes(self, variable: str, values: Column) -> Array:
+        """Positions among the training levels: -1 is missing, and -2 is unseen."""
+        return as_factor(values).codes_among(self.levels[variable])
+
+    def matrix(self, values: Mapping[str, Column], n: int) -> Floats:
+        """From each variable's values. A missing or unseen level gives NaN."""
+        if n * self.width > MOST_CELLS:
+            widest = max(self.terms, key=lambda term: term.columns.stop - term.columns.start)
+            raise DataError(
+                f"{n:,} rows by {self.width:,} columns is past the limit of {MOST_CELLS:,} cells. "
+                f"The widest term is `{widest.label}`: remove it, or pool its levels with lump()."
+            )
+        coded: dict[str, Any] = {}
+        for variable, column in values.items():
+            if variable in self.levels:
+                coded[variable] = self.level_codes(variable, column)
+            elif isinstance(column, Factor):
+                coded[variable] = _numbers_in_new_rows(variable, column)
+            else:
+                coded[variable] = column
+
+        def fill(rows: slice, block: Floats) -> None:
+            for term in self.terms:
+                columns, *others = self._parts(term, coded, rows)
+                for other in others:  # The first variable's columns change fastest.
+                    columns = (other[:, :, None] * columns[:, None, :]).reshape(len(block), -1)
+                block[:, term.columns] = columns
+
+        return stack_columns(n, self.width, fill, order="F")
+
+    def _parts(self, term: Term, coded: Mapping[str, Array], rows: slice) -> Iterator[Floats]:
+        for variable, reduced in zip(term.variables, term.contrasts, strict=True):
+            values = coded[variable][rows]
+            if variable not in self.levels:
+                yield values.reshape(len(values), -1)
+                continue
+            places = np.arange(len(self.levels[variable]))
+            indicators = (places[:, None] == values).T.astype(float)
+            indicators[values < 0] = np.nan
+            if reduced and _sums_to_zero(variable):
+                yield indicators[:, :-1] - indicators[:, -1:]
+            else:
+                yield indicators[:, reduced:]
+
+    def _width(self, variable: str, reduced: bool) -> int:
+        if variable in self.levels:
+            return len(self.levels[variable]) - reduced
+        return self.widths.get(variable, 1)
+
+    def _names(self, variable: str, reduced: bool) -> list[str]:
+        width = self._width(variable, reduced)
+        if variable in self.levels and not (reduced and _sums_to_zero(variable)):
+            return [variable + level_name(level) for level in self.levels[variable][reduced:]]
+        if variable in self.levels:
+            call = parse(variable)
+            variable = deparse(call.arguments[0]) if isinstance(call, Call) else variable
+        elif width == 1:
+            return [variable]
+        return [f"{variable}{number}" for number in range(1, width + 1)]
+
+
+def source_columns(variables: list[str], frame: Frame) -> tuple[str, ...]:
+    """The columns that these variables read."""
+    names = []
+    for variable in variables:
+        plain = variable in frame and variable.isidentifier()
+        names += [variable] if plain else names_in(parse(variable))
+    return tuple(name for name in dict.fromkeys(names) if name in frame or name not in BUILT_IN)
+
+
+def _sums_to_zero(variable: str) -> bool:
+    return variable.startswith("contr.sum(")
+
+
+def _numbers_in_new_rows(variable: str, column: Factor) -> Floats:
+    words = column.without_unused()
+    if words.levels and not words.is_logical:
+        raise DataError(
+            f"`{variable}` was numeric when the model was fitted, but now holds text, such as "
+            f"{listing(words.names, 3)}. Make it numeric, with empty cells for missing values."
+        )
+    return np.array([*words.levels, np.nan], float)[words.codes]
