@@ -1,0 +1,1 @@
+"""Times fhat beside its peers. See docs/benchmarks.md."""

@@ -1,0 +1,1 @@
+"""A module per family, each with a list of `JOBS`."""

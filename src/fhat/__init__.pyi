@@ -1,0 +1,23 @@
+from . import datasets as datasets
+from . import folds as folds
+from .assess.compare import compare as compare
+from .assess.cross_validation import cross_validate as cross_validate
+from .core.fit import Fit as Fit
+from .data.reading import read as read
+from .errors import DataError as DataError
+from .errors import FhatError as FhatError
+from .errors import FhatWarning as FhatWarning
+from .errors import FileError as FileError
+from .errors import FormulaError as FormulaError
+from .errors import NotAvailableError as NotAvailableError
+from .errors import SettingError as SettingError
+from .errors import UnsuitableError as UnsuitableError
+from .models.generalized.logistic import logistic as logistic
+from .models.linear.lm import lm as lm
+from .models.neighbours.knn import knn as knn
+from .models.smooth.smooth_spline import smooth_spline as smooth_spline
+from .numerics.randomness import RRandom as RRandom
+from .numerics.threads import set_threads as set_threads
+from .reports.page import report as report
+
+__version__: str

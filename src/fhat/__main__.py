@@ -1,0 +1,5 @@
+"""`python -m fhat`."""
+
+from fhat.cli.app import main
+
+raise SystemExit(main())

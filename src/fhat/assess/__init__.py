@@ -1,0 +1,1 @@
+"""Judging and interpreting any fit."""

@@ -1,0 +1,1 @@
+"""What every method shares: protocols, folds, metrics, the tuner and the fit."""

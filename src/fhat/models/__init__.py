@@ -1,0 +1,1 @@
+"""A folder per family of methods, and a file per method."""

@@ -1,0 +1,5 @@
+"""Generalised linear models (ISL chapter 4)."""
+
+from fhat.models.catalogue import Entry
+
+METHODS = [Entry("logistic", "logistic", chapter=4)]

@@ -1,0 +1,80 @@
+"""Names what separates the classes when a likelihood has no maximum."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fhat.data.columns import level_name
+from fhat.data.sample import Sample
+from fhat.errors import count, listing
+from fhat.numerics.arrays import Floats, Mask
+from fhat.numerics.least_squares import LinearPredictor
+
+_REMEDY = "Remove or pool what separates them, or use ridge or lasso."
+
+
+class Separation(NamedTuple):
+    # Per coefficient: 0 where its estimate stands, infinite where it runs off, NaN where the data
+    # say nothing of it.
+    limits: Floats
+    doubt: str
+
+
+def separation(sample: Sample, events: Floats, drift: LinearPredictor) -> Separation:
+    """`events` is 0 or 1 per row; `drift` is the direction in which the coefficients run off."""
+    design, space = sample.design, drift.space
+    movement = np.abs(space.combine(sample.x, drift.slopes) + drift.level)
+    separated = movement > 0.05
+    reach = np.abs(drift.slopes) * np.ptp(sample.x, axis=0)
+    running = reach > 1e-4
+    limits = np.where(running, np.copysign(np.inf, drift.slopes), 0.0)
+    constant = np.copysign(np.inf, drift.intercept) if abs(drift.intercept) > 1e-4 else 0.0
+
+    if separated.all():
+        alone = _separate_alone(sample.x, events > 0)
+        culprits = alone if alone.any() else running
+        limits = np.where(culprits, limits, np.nan)
+        terms = _terms(sample, culprits)
+        together = len(terms) > 1 and not alone.any()
+        doubt = (
+            f"{listing(terms)}{' together' * together} separate{'s' * (len(terms) == 1)} the "
+            f"classes of `{design.response}` completely, so no finite estimate exists and no "
+            f"coefficient or p-value is valid. {_REMEDY}"
+        )
+        constant = np.nan
+    else:
+        names = [design.columns[column] for column in np.flatnonzero(running)]
+        doubt = (
+            f"There is quasi-complete separation {_place(sample, events, separated, running)}. "
+            f"No finite estimate exists for {listing(names)}. {_REMEDY}"
+        )
+    return Separation(np.append(constant, limits) if design.intercept else limits, doubt)
+
+
+def _separate_alone(x: Floats, is_event: Mask) -> Mask:
+    events, others = x[is_event], x[~is_event]
+    if len(events) == 0 or len(others) == 0:
+        return np.zeros(x.shape[1], bool)
+    return (events.min(axis=0) > others.max(axis=0)) | (events.max(axis=0) < others.min(axis=0))
+
+
+def _terms(sample: Sample, columns: Mask) -> list[str]:
+    return [term.label for term in sample.design.terms if columns[term.columns].any()]
+
+
+def _place(sample: Sample, events: Floats, separated: Mask, running: Mask) -> str:
+    """The levels where every row has one outcome, or else the terms and the rows."""
+    design, places = sample.design, []
+    for variable, codes in sample.factor_codes().items():
+        sizes, hits = np.bincount(codes), np.bincount(codes, events)
+        for level in np.flatnonzero((hits == 0) | (hits == sizes)):
+            outcome = sample.y[np.argmax(codes == level)]
+            outcome = design.classes[outcome] if design.classes else outcome
+            places.append(
+                f"at level `{level_name(design.levels[variable][level])}` of `{variable}`, "
+                f"where every `{design.response}` is {level_name(outcome)}"
+            )
+    if places:
+        return "; ".join(places[:4]) + (f"; and {len(places) - 4} more" if len(places) > 4 else "")
+    rows = count(int(separated.sum()), "row")
+    return f"by {listing(_terms(sample, running))}, which predicts {rows} perfectly"

@@ -1,0 +1,5 @@
+"""Least squares (ISL chapter 3)."""
+
+from fhat.models.catalogue import Entry
+
+METHODS = [Entry("lm", "lm", chapter=3)]
