@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fhat.core import conformal, predictions
-from fhat.core.inference import Inference
+from fhat.core.inference import TIDY_COLUMNS, Inference
 from fhat.core.protocols import Method, Model
 from fhat.core.settings import one_of, share
 from fhat.core.tuner import TunedModel
@@ -170,8 +170,7 @@ class Fit:
             coef = coef.unstack().rename_axis(["class", "term"])
         else:
             coef = coef.rename_axis("term")
-        untested = dict.fromkeys(["std_error", "statistic", "p_value", "conf_low", "conf_high"])
-        return coef.reset_index(name="estimate").assign(**dict.fromkeys(untested, np.nan))
+        return coef.reset_index(name="estimate").assign(**dict.fromkeys(TIDY_COLUMNS[2:], np.nan))
 
     def glance(self) -> pd.Series:
         """The figures that describe the whole fit."""

@@ -6,9 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fhat.data.pandas_versions import labelled_figures
 from fhat.display.values import Table
 from fhat.numerics.arrays import Floats
 from fhat.numerics.distributions import critical_value, two_sided_p
+
+TIDY_COLUMNS = pd.Index(
+    ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +40,10 @@ class Inference:
             std_error = np.sqrt(self.covariance.diagonal())
             statistic = self.estimate / std_error
         margin = critical_value(level, self.df) * std_error
-        columns = {
-            "term": pd.array(list(self.terms), dtype="str"),
-            "estimate": self.estimate.copy(),
-            "std_error": std_error,
-            "statistic": statistic,
-            "p_value": two_sided_p(statistic, self.df),
-            "conf_low": self.estimate - margin,
-            "conf_high": self.estimate + margin,
-        }
-        return pd.DataFrame(columns, copy=False)
+        p_value = two_sided_p(statistic, self.df)
+        bounds = self.estimate - margin, self.estimate + margin
+        figures = np.array([self.estimate, std_error, statistic, p_value, *bounds])
+        return labelled_figures(self.terms, figures, TIDY_COLUMNS)
 
     def table(self, title: str = "Coefficients") -> Table:
         """As R's summary shows it."""

@@ -15,6 +15,8 @@ from fhat.errors import DataError, count, listing, suggestion
 from fhat.numerics.arrays import Array, Floats, Ints, is_sparse
 from fhat.numerics.threads import block_rows, map_blocks
 
+_SHORT_TABLE = 2000
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
@@ -143,10 +145,19 @@ class Frame:
 
     @cached_property
     def _kinds(self) -> list[str] | None:
-        return None if self.table is None else [dtype.kind for dtype in self.table.dtypes]
+        return None if self.table is None else [dtype.kind for dtype in self.table.dtypes.tolist()]
+
+    @cached_property
+    def _all_numbers(self) -> Floats | None:
+        """For a short table, pandas takes longer to hand over each column than to copy them all."""
+        if self.table is None or len(self.index) > _SHORT_TABLE or self.text_names:
+            return None
+        return self.table.to_numpy(float)
 
     def _stored(self, name: str) -> Any:
         place = self.places[name]
+        if self._all_numbers is not None:
+            return self._all_numbers[:, place]
         if self.table is not None:
             return self.table[self.table.columns[place]]
         if is_sparse(self.block):

@@ -1,7 +1,9 @@
 """Where pandas 2 and 3 differ."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _IS_PANDAS_2 = pd.__version__.startswith("2.")
@@ -9,3 +11,17 @@ _IS_PANDAS_2 = pd.__version__.startswith("2.")
 COPIES_ON_WRITE = not _IS_PANDAS_2
 # For `read_csv`. pandas 2 rounds doubles wrongly without it, and later versions deprecate it.
 EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _IS_PANDAS_2 else {}
+
+
+def labelled_figures(labels: Sequence[str], figures: np.ndarray, columns: pd.Index) -> pd.DataFrame:
+    """A column of text, then one for each row of `figures`.
+
+    On pandas 3 the usual constructor takes as long as fitting a small regression.
+    """
+    if _IS_PANDAS_2:
+        return pd.DataFrame(dict(zip(columns, [list(labels), *figures], strict=True)))
+    from pandas.api.internals import create_dataframe_from_blocks
+
+    places = np.arange(len(columns))
+    blocks = [(pd.array(list(labels), dtype="str"), places[:1]), (figures, places[1:])]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(labels)), columns.view())

@@ -1,6 +1,6 @@
 """Iteratively reweighted least squares, for every generalised linear model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -9,12 +9,15 @@ import numpy as np
 from fhat.numerics.arrays import Floats, Mask
 from fhat.numerics.factorisation import Regression, regress, rough_centre
 from fhat.numerics.least_squares import LinearPredictor
-from fhat.numerics.threads import stop_if_cancelled
+from fhat.numerics.threads import map_blocks, stop_if_cancelled
 
 _MOST_STEPS = 100
+_MOST_QUASI_STEPS = 8
 _SETTLED = 1e-14  # mean squared change of the linear predictor at convergence
+_SETTLED_ON_MANY_ROWS = 1e-11  # Its effect on the standard errors then averages out.
 _STALLED = 1e-10  # a fall in deviance too small to matter
-_PILOT_ROWS_PER_COLUMN = 800
+_PILOT_ROWS_PER_COLUMN = 600
+_GRADIENT_BLOCK = 1 << 18  # values; large, so that little time is spent holding the GIL
 
 
 class Family(Protocol):
@@ -23,11 +26,11 @@ class Family(Protocol):
     def start(self, y: Floats, weights: Floats | None) -> Floats:
         """A linear predictor for each row to start from."""
 
-    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        """Per row of unit weight: the working weight (> 0), the working residual, the deviance.
+    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """Per row of unit weight: the working weight (> 0) and the working residual."""
 
-        Where `eta` is outside the family's range, the deviance is not finite.
-        """
+    def deviance(self, y: Floats, eta: Floats) -> Floats:
+        """Per row of unit weight. It is not finite where `eta` is outside the family's range."""
 
 
 class Logit:
@@ -36,11 +39,18 @@ class Logit:
     def start(self, y: Floats, weights: Floats | None) -> Floats:
         return (2 * y - 1) * np.log(3.0)
 
-    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         sign = 2 * y - 1
-        odds_against = np.exp(np.clip(-sign * eta, -300, 300))
+        odds_against = _odds(-sign * eta)
         reciprocal = 1 + odds_against  # of the probability of the observed class
-        return odds_against / reciprocal**2, sign * reciprocal, 2 * np.log1p(odds_against)
+        return odds_against / reciprocal**2, sign * reciprocal
+
+    def deviance(self, y: Floats, eta: Floats) -> Floats:
+        return 2 * np.log1p(_odds((1 - 2 * y) * eta))
+
+
+def _odds(log_odds: Floats) -> Floats:
+    return np.exp(log_odds.clip(-300, 300))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +83,10 @@ def irls(
             else shifted @ point[1:] + (point[0] + known)
         )
         with np.errstate(all="ignore"):
-            weight, residual, deviance = family.working(y[rows], eta)
+            (weight, residual), deviance = (
+                family.working(y[rows], eta),
+                family.deviance(y[rows], eta),
+            )
             total = float(deviance.sum() if prior is None else deviance @ prior)
         if not np.isfinite(total):
             return np.ones(len(eta)), np.zeros(len(eta)), np.inf
@@ -97,6 +110,7 @@ def irls(
         # A first step that leaves the family's range is drawn back towards the flat fit.
         step = point - np.append(intercept * family.start(y, weights).mean(), np.zeros(len(shift)))
     else:
+        pilot = _approach(x, y, family, weights, offset, pilot)
         point = np.append(pilot.level + (shift - pilot.space.centre) @ pilot.slopes, pilot.slopes)
         kept, step = pilot.space.kept, point.copy()
 
@@ -114,7 +128,7 @@ def irls(
         fall = result.explained + result.level**2 * weight
         unit = 1.0 if weights is None else float(weights.mean())
         stalls = stalls + 1 if fall < _STALLED * min(unit, weight / len(y) * 1e12) else 0
-        if fall <= _SETTLED * weight or stalls == 3:
+        if fall <= (_SETTLED if pilot is None else _SETTLED_ON_MANY_ROWS) * weight or stalls == 3:
             converged = True
             break
 
@@ -140,3 +154,55 @@ def _pilot(
     pilot = irls(x[::stride].copy("K"), y[::stride].copy(), family, part[0], part[1], intercept)
     sound = pilot.converged and pilot.drift is None and pilot.line.space.kept.all()
     return pilot.line if sound else None
+
+
+def _approach(
+    x: Floats,
+    y: Floats,
+    family: Family,
+    weights: Floats | None,
+    offset: Floats | None,
+    line: LinearPredictor,
+) -> LinearPredictor:
+    """Quasi-Newton (BFGS) steps from the pilot's curvature: each costs a third of a Newton step."""
+    space = line.space
+    if np.any(np.abs(space.centre) > 1e4 * space.spread):
+        return line
+
+    def gradient_of(rows: slice) -> Floats:
+        eta = x[rows] @ line.slopes + (line.level - space.centre @ line.slopes)
+        with np.errstate(all="ignore"):
+            weight, residual = family.working(
+                y[rows], eta if offset is None else eta + offset[rows]
+            )
+            weight = weight if weights is None else weight * weights[rows]
+            score = weight * residual
+            return np.concatenate([[weight.sum(), score.sum()], score @ x[rows]])
+
+    best, lowest, previous = line, np.inf, None
+    for _ in range(_MOST_QUASI_STEPS):
+        size = max(_GRADIENT_BLOCK // x.shape[1], 1024)
+        weight, total, *sums = np.sum(map_blocks(gradient_of, len(x), size), axis=0)
+        gradient = np.append(space.intercept * total, sums - total * space.centre)
+        if previous is None:
+            inverse = np.zeros((len(gradient), len(gradient)))
+            inverse[0, 0], inverse[1:, 1:] = (
+                1,
+                space.inverse_root @ space.inverse_root.T * space.total_weight,
+            )
+            inverse /= weight
+        else:
+            change = previous[1] - gradient
+            along = np.eye(len(change)) - np.outer(previous[0], change) / (previous[0] @ change)
+            inverse = along @ inverse @ along.T + np.outer(previous[0], previous[0]) / (
+                previous[0] @ change
+            )
+        step = inverse @ gradient
+        fall = step @ gradient / weight
+        if not 0 <= fall < lowest / 4:
+            return best
+        best, shrinkage, lowest, previous = line, fall / lowest, fall, (step, gradient)
+        line = replace(line, level=line.level + step[0], slopes=line.slopes + step[1:])
+        if 0 < fall * shrinkage < _SETTLED_ON_MANY_ROWS / 2 or fall == 0:
+            break
+    return line

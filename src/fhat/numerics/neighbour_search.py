@@ -4,18 +4,23 @@ SciPy's tree is several times slower, and scikit-learn's blocked search loses th
 points far from the origin. Here every reported distance is a float64 sum of squared differences.
 """
 
-from typing import Protocol
+from typing import Any, Protocol
 
+import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from fhat.numerics.arrays import Array, Floats, Ints
 from fhat.numerics.jit import inline_kernel, kernel, vector_kernel
 from fhat.numerics.threads import row_blocks
 
-_LEAF = 64
+_LEAF = 160
 _PROBE = 15  # rows sampled to choose a node's split
 _TILE = 1024  # training rows in one float32 product
-_LANES = 64
+_LANES = 32
 _START, _STOP, _AXIS, _LEFT = range(4)  # a node's fields; its right child follows its left
 
 
@@ -45,6 +50,7 @@ class KdTree:
 
     def nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
         distances, rows = _empty_heaps(len(queries), k)
+        queries = np.ascontiguousarray(queries)
         _search(queries, self._nodes, self._boxes, self._leaves, self._depth, distances, rows)
         _sort_heaps(distances, rows)
         return distances, self._rows[rows]
@@ -222,6 +228,45 @@ def _home(queries: Floats, nodes: Ints, cuts: Floats) -> Ints:
     return starts
 
 
+@intrinsic
+def _close_lanes(
+    _: Any, leaves: Any, at: Any, stride: Any, queries: Any, q: Any, limit: Any, squares: Any
+) -> Any:
+    """Write the squared distances from query `q` to `_LANES` points, whose columns start at `at`
+    and lie `stride` apart. Returns a bit for each that is below `limit`.
+
+    Numba's own loops keep these sums in memory and test them one by one, which is slower.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, at, stride, _, q, limit, _ = arguments
+        leaves, queries, squares = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 3, 6)
+        )
+        vector = ir.VectorType(ir.DoubleType(), _LANES)
+
+        def spread(value: Any) -> Any:
+            first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _LANES)(None))
+
+        def lanes(array: Any, offset: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
+
+        dimensions = builder.extract_value(queries.shape, 1)
+        query = builder.gep(queries.data, [builder.mul(q, dimensions)])
+        sums = cgutils.alloca_once_value(builder, vector(None))
+        with cgutils.for_range(builder, dimensions) as loop:
+            column = lanes(leaves, builder.add(at, builder.mul(loop.index, stride)))
+            coordinate = spread(builder.load(builder.gep(query, [loop.index])))
+            gap = builder.fsub(builder.load(column, align=8), coordinate)
+            builder.store(builder.fadd(builder.load(sums), builder.fmul(gap, gap)), sums)
+        builder.store(builder.load(sums), lanes(squares, at.type(0)), align=8)
+        below = builder.fcmp_ordered("<", builder.load(sums), spread(limit))
+        return builder.zext(builder.bitcast(below, ir.IntType(_LANES)), ir.IntType(64))
+
+    return numba.int64(leaves, at, stride, queries, q, limit, squares), build
+
+
 @vector_kernel
 def _search(
     queries: Floats,
@@ -235,7 +280,7 @@ def _search(
     """Fill each query's heap, nearer child first, passing over boxes that are too far."""
     dimensions, k = queries.shape[1], distances.shape[1]
     waiting, gaps = np.empty(depth + 2, np.intp), np.empty(depth + 2)
-    squares = np.empty(_LEAF)
+    squares = np.empty(_LANES)
     for q in range(len(queries)):
         waiting[0], gaps[0], top = 0, 0.0, 1
         while top:
@@ -258,15 +303,13 @@ def _search(
                 top += 2
                 continue
             start, size = nodes[node, _START], nodes[node, _STOP] - nodes[node, _START]
-            # A loop of fixed length compiles to whole vectors; lanes past `size` are ignored.
-            for i in range(_LEAF):
-                squares[i] = 0.0
-            for j in range(dimensions):
-                at, column = queries[q, j], start * dimensions + j * size
-                for i in range(_LEAF):
-                    squares[i] += (leaves[np.uintp(column + i)] - at) ** 2
-            limit = distances[q, 0]
-            for i in range(size):
-                if squares[i] < limit:
-                    _replace_farthest(distances, rows, q, k, squares[i], start + i)
-                    limit = distances[q, 0]
+            for first in range(0, size, _LANES):
+                at, limit = start * dimensions + first, distances[q, 0]
+                close: int = _close_lanes(leaves, at, size, queries, q, limit, squares)  # type: ignore[call-arg]
+                while close:
+                    lane = trailing_zeros(close)
+                    close &= close - 1
+                    if first + lane < size and squares[lane] < distances[q, 0]:
+                        _replace_farthest(
+                            distances, rows, q, k, squares[lane], start + first + lane
+                        )

@@ -17,7 +17,7 @@ from fhat.errors import SettingError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CACHED_VALUES = 1 << 16  # 512 kB of float64: a block that stays in a core's own cache
+_CACHED_VALUES = 1 << 18  # 2 MB of float64: stays in the cache, yet spends little time in Python
 _MOST_PIECES = 16
 
 _worker = threading.local()
@@ -113,7 +113,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
 
 def block_rows(columns: int) -> int:
     """How many rows of this width to handle at a time."""
-    return min(max(_CACHED_VALUES // max(columns, 1), 512), 16384)
+    return min(max(_CACHED_VALUES // max(columns, 1), 1024), 16384)
 
 
 def row_blocks(start: int, stop: int, size: int) -> list[slice]:
@@ -123,9 +123,9 @@ def row_blocks(start: int, stop: int, size: int) -> list[slice]:
 def map_pieces(function: Callable[[list[slice]], Result], rows: int, size: int) -> list[Result]:
     """Cut the rows into blocks of `size`, and give each task a run of consecutive blocks."""
     blocks = row_blocks(0, rows, size)
-    if len(blocks) < 8:
+    if len(blocks) < 4:
         return [function(blocks)]
-    run = max(4, -(-len(blocks) // _MOST_PIECES))
+    run = max(2, -(-len(blocks) // _MOST_PIECES))
     return parallel_map(function, (blocks[at : at + run] for at in range(0, len(blocks), run)))
 
 

@@ -106,7 +106,9 @@ class LogisticModel:
         sample = fit.sample
         prior = 1.0 if sample.weights is None else sample.weights
         events = (sample.y == self.event).astype(float)
-        weight, working, deviance = Logit().working(events, self.log_odds(sample))
+        log_odds = self.log_odds(sample)
+        weight, working = Logit().working(events, log_odds)
+        deviance = Logit().deviance(events, log_odds)
         leverage = prior * weight * self.line.space.unscaled_variance(sample.x)
         pearson = working * np.sqrt(prior * weight)
         signed = np.sign(working) * np.sqrt(prior * deviance)
