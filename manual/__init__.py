@@ -1,0 +1,1 @@
+"""Runs the manual's pages, and builds its site."""
