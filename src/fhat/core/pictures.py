@@ -1,9 +1,11 @@
 """Pictures that any fit can have, made from its predictions alone."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fhat.core.inputs import Inputs
 from fhat.core.metrics import likeliest
 from fhat.data.columns import Factor, level_name
 from fhat.data.frame import as_frame
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from fhat.core.fit import Fit
 
 MOST_POINTS = 20_000
+_MOST_GRID_CELLS = 10_000_000
 
 
 def shown_rows(n: int) -> Array:
@@ -51,7 +54,9 @@ def fit_charts(fit: "Fit") -> list[Chart]:
     if len(columns) == 1:
         chart = curve_chart(fit, *next(iter(columns.items())))
     elif len(columns) == 2 and fit.design.task == "classification":
-        chart = boundary_chart(fit, columns)
+        x_name, y_name = columns
+        plane = plane_of(fit, x_name, y_name)
+        chart = plane and boundary_chart(fit, plane)
     return [chart or agreement_chart(fit)]
 
 
@@ -77,25 +82,57 @@ def curve_chart(fit: "Fit", name: str, x: Floats) -> Chart | None:
     return Chart(fit.method.title, name, y_label, [*marks, Line(grid, curve)])
 
 
-def boundary_chart(fit: "Fit", columns: dict[str, Floats]) -> Chart | None:
-    (x_name, x), (y_name, y) = columns.items()
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """A grid over two numeric predictors, with any others held at typical values."""
+
+    x_name: str
+    y_name: str
+    across: Floats
+    up: Floats
+    grid: Sample  # its points as the model sees them; `across` changes fastest
+    x: Floats  # the observed rows
+    y: Floats
+    observed: Sample
+
+    def surface(self, values: Floats) -> Floats:
+        """Values at the grid's points as (up, across[, classes]), which contours are drawn from."""
+        return values.reshape(len(self.up), len(self.across), *values.shape[1:])
+
+
+def plane_of(fit: "Fit", x_name: str, y_name: str, observed: Sample | None = None) -> Plane | None:
+    """Over the training rows by default. None where the formula is undefined between the data."""
+    observed = fit.sample if observed is None else observed
+    inputs = Inputs.of(fit, observed)
+    x, y = inputs.column(x_name), inputs.column(y_name)
+    if isinstance(x, Factor) or isinstance(y, Factor) or not np.ptp(x) * np.ptp(y) > 0:
+        return None
+    side = int(np.clip(np.sqrt(_MOST_GRID_CELLS / max(fit.design.width, 1)), 30, 160))
+    held = inputs.typical().take(np.zeros(side * side, np.intp))
     for margin in (0.03, 0.0):  # A margin may leave the domain of, say, a logarithm.
         across, up = (
-            np.linspace(v.min() - margin * np.ptp(v), v.max() + margin * np.ptp(v), 160)
+            np.linspace(v.min() - margin * np.ptp(v), v.max() + margin * np.ptp(v), side)
             for v in (x, y)
         )
-        mesh = np.meshgrid(across, up)
-        rows = encode_grid(fit, {x_name: mesh[0].ravel(), y_name: mesh[1].ravel()})
-        if rows is not None:
-            break
-    else:
-        return None
-    marks: list[Mark] = [Regions(across, up, fit.model.predict(rows).reshape(160, 160, -1))]
-    shown = shown_rows(fit.n)
+        mesh = {x_name: np.tile(across, side), y_name: np.repeat(up, side)}
+        try:
+            grid, usable = held.changed(mesh).encode()
+        except (DataError, FormulaError):
+            continue
+        if usable.all():
+            return Plane(x_name, y_name, across, up, grid, x, y, observed)
+    return None
+
+
+def boundary_chart(fit: "Fit", plane: Plane, scores: Floats | None = None) -> Chart:
+    """The class with the highest score at each point of the grid: by default, the likeliest."""
+    scores = fit.model.predict(plane.grid) if scores is None else scores
+    marks: list[Mark] = [Regions(plane.across, plane.up, plane.surface(scores))]
+    shown, labels = shown_rows(len(plane.observed)), plane.observed.y
     for k, level in enumerate(fit.design.classes):
-        members = shown[fit.sample.y[shown] == k]
-        marks.append(Points(x[members], y[members], level_name(level), k))
-    return Chart(f"{fit.method.title}: {fit.design.response}", x_name, y_name, marks)
+        members = shown[labels[shown] == k]
+        marks.append(Points(plane.x[members], plane.y[members], level_name(level), k))
+    return Chart(f"{fit.method.title}: {fit.design.response}", plane.x_name, plane.y_name, marks)
 
 
 def agreement_chart(fit: "Fit") -> Chart:
