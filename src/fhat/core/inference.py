@@ -1,12 +1,14 @@
-"""Estimates with their covariance, and the table of tests that follows from them."""
+"""What models report for inference: estimates, likelihoods, and checks of their assumptions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fhat.data.pandas_versions import labelled_figures
+from fhat.display.chart import Chart
 from fhat.display.values import Table
 from fhat.numerics.arrays import Floats
 from fhat.numerics.distributions import critical_value, two_sided_p
@@ -61,3 +63,30 @@ class Inference:
         stars = np.array(["***", "**", "*", ".", ""])[grade]
         key = "*** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1" if any(stars) else ""
         return Table(tests.assign(stars=stars), title, key, headings, most_rows=200)
+
+
+class Likelihood(NamedTuple):
+    """What `model.likelihood()` gives, so that `anova` and `step` work on it."""
+
+    deviance: float  # the RSS, the deviance, or -2 times the log partial likelihood
+    df: float  # the coefficients estimated, with any intercept; effective ones for a smoother
+    # The estimated dispersion (for least squares, the error variance), which makes tests F tests.
+    # None where it is fixed at 1, which makes them chi-squared tests.
+    dispersion: float | None = None
+    family: str = "gaussian"  # only fits that agree on it, link included, can be compared
+    n: int | None = None  # the count in BIC's penalty, if not the rows
+
+
+class Finding(NamedTuple):
+    """One of the rows that `model.checks(fit)` gives, so that `check` works on it."""
+
+    problem: str  # such as "Non-linearity"
+    test: str
+    statistic: float
+    p_value: float  # NaN where the statistic is judged by a rule of thumb
+    alarm: bool
+    verdict: str  # in plain words: what was seen and, after an alarm, what to do
+    chart: Chart | None = None
+
+
+ALARM = 0.01  # the p-value below which a check raises one

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
 from fhat.numerics.arrays import Floats, Mask
 from fhat.numerics.factorisation import Regression, regress, rough_centre
+from fhat.numerics.families import Family
 from fhat.numerics.least_squares import LinearPredictor
 from fhat.numerics.threads import map_blocks, stop_if_cancelled
 
@@ -18,39 +18,6 @@ _SETTLED_ON_MANY_ROWS = 1e-11  # Its effect on the standard errors then averages
 _STALLED = 1e-10  # a fall in deviance too small to matter
 _PILOT_ROWS_PER_COLUMN = 600
 _GRADIENT_BLOCK = 1 << 18  # values; large, so that little time is spent holding the GIL
-
-
-class Family(Protocol):
-    """A distribution with its link."""
-
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
-        """A linear predictor for each row to start from."""
-
-    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        """Per row of unit weight: the working weight (> 0) and the working residual."""
-
-    def deviance(self, y: Floats, eta: Floats) -> Floats:
-        """Per row of unit weight. It is not finite where `eta` is outside the family's range."""
-
-
-class Logit:
-    """The binomial family with the logit link, for responses of 0 and 1."""
-
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
-        return (2 * y - 1) * np.log(3.0)
-
-    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        sign = 2 * y - 1
-        odds_against = _odds(-sign * eta)
-        reciprocal = 1 + odds_against  # of the probability of the observed class
-        return odds_against / reciprocal**2, sign * reciprocal
-
-    def deviance(self, y: Floats, eta: Floats) -> Floats:
-        return 2 * np.log1p(_odds((1 - 2 * y) * eta))
-
-
-def _odds(log_odds: Floats) -> Floats:
-    return np.exp(log_odds.clip(-300, 300))
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,8 @@ from fhat.models.generalized.separation import separation
 from fhat.models.linear.aliasing import aliasing_doubts, require_enough_rows
 from fhat.numerics.arrays import Floats
 from fhat.numerics.distributions import critical_value, logistic_cdf
-from fhat.numerics.irls import Logit, irls
+from fhat.numerics.families import Family
+from fhat.numerics.irls import irls
 from fhat.numerics.least_squares import LinearPredictor
 
 
@@ -49,7 +50,9 @@ class Logistic:
         require_enough_rows(sample)
         event = 1 if self.event is None else class_position(design, self.event, "`event`")
         events = (sample.y == event).astype(float)
-        solved = irls(sample.x, events, Logit(), sample.weights, sample.offset, design.intercept)
+        solved = irls(
+            sample.x, events, Family.of("binomial"), sample.weights, sample.offset, design.intercept
+        )
         doubts = aliasing_doubts(design, solved.line.space)
         limits = np.zeros(len(design.coefficient_names))
         if solved.drift is not None:
@@ -107,8 +110,8 @@ class LogisticModel:
         prior = 1.0 if sample.weights is None else sample.weights
         events = (sample.y == self.event).astype(float)
         log_odds = self.log_odds(sample)
-        weight, working = Logit().working(events, log_odds)
-        deviance = Logit().deviance(events, log_odds)
+        weight, working = Family.of("binomial").working(events, log_odds)
+        deviance = Family.of("binomial").deviance(events, log_odds)
         leverage = prior * weight * self.line.space.unscaled_variance(sample.x)
         pearson = working * np.sqrt(prior * weight)
         signed = np.sign(working) * np.sqrt(prior * deviance)
@@ -135,7 +138,9 @@ class LogisticModel:
 def _null_deviance(sample: Sample, events: Floats) -> float:
     if sample.offset is not None or not sample.design.intercept:
         nothing, intercept = np.empty((len(sample), 0)), sample.design.intercept
-        return irls(nothing, events, Logit(), sample.weights, sample.offset, intercept).deviance
+        return irls(
+            nothing, events, Family.of("binomial"), sample.weights, sample.offset, intercept
+        ).deviance
     totals = np.bincount(sample.y, sample.weights)
     return float(-2 * totals @ np.log(totals / totals.sum()))
 
