@@ -1,0 +1,5 @@
+"""Neural networks and double descent (ISL chapter 10)."""
+
+from fhat.models.catalogue import Entry
+
+METHODS: list[Entry] = []
