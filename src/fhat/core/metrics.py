@@ -10,11 +10,12 @@ import pandas as pd
 from fhat.data.sample import Sample
 from fhat.errors import SettingError, listing
 from fhat.numerics.arrays import Array, Floats
+from fhat.numerics.risk_sets import RiskSets
 
 # Predictions may have a leading axis of candidates; class probabilities have a last axis.
 RowLoss = Callable[[Array, Floats], Floats]
-# Of one set of predictions, with the rows' weights.
-Statistic = Callable[[Array, Floats, Floats], float]
+# Of one set of predictions, as `statistic(y, predictions, weights)`.
+Statistic = Callable[..., float]
 
 _SMALLEST_PROBABILITY = 1e-15
 _SMALLEST_IN_DEVIANCE = 1e-5  # as in glmnet
@@ -30,14 +31,21 @@ class Metric:
     finish: Callable[[Floats, Array, Floats], Floats] | None = None  # (mean, y, weights)
     statistic: Statistic | None = None
     higher_is_better: bool = False
+    by_stratum: bool = False  # whether `statistic` also takes the rows' strata
 
     def as_loss(self, value: Any) -> Any:
         return -value if self.higher_is_better else value
 
-    def __call__(self, y: Array, predictions: Floats, weights: Floats | None = None) -> float:
+    def __call__(
+        self,
+        y: Array,
+        predictions: Floats,
+        weights: Floats | None = None,
+        strata: Array | None = None,
+    ) -> float:
         weights = np.ones(len(y)) if weights is None else weights
         if self.statistic is not None:
-            return self.statistic(y, predictions, weights)
+            return self.statistic(y, predictions, weights, *[strata] * self.by_stratum)
         assert self.row_loss is not None
         mean = self.row_loss(y, predictions) @ weights / weights.sum()
         return float(mean if self.finish is None else self.finish(mean, y, weights))
@@ -85,6 +93,21 @@ def _auc(y: Array, probabilities: Floats, weights: Floats) -> float:
     return float(np.mean([area_under_curve(y == k, probabilities[:, k], weights) for k in classes]))
 
 
+def _concordance(y: Array, risks: Floats, weights: Floats, strata: Array | None) -> float:
+    from fhat.numerics.concordance import concordance
+
+    return concordance(RiskSets.of(y, weights, strata), risks)[0]
+
+
+def _partial_deviance(y: Array, risks: Floats, weights: Floats, strata: Array | None) -> float:
+    """Of these rows alone, per unit of weight, with `risks` as their log relative hazards."""
+    from fhat.numerics.partial_likelihood import PartialLikelihood
+
+    if not y[:, -1].any():
+        return np.nan
+    return PartialLikelihood(RiskSets.of(y, weights, strata)).deviance(risks) / weights.sum()
+
+
 def _by_name(*metrics: Metric) -> dict[str, Metric]:
     return {metric.name: metric for metric in metrics}
 
@@ -105,6 +128,18 @@ METRICS: dict[str, dict[str, Metric]] = {
         Metric("auc", "area under the ROC curve", statistic=_auc, higher_is_better=True),
         Metric(
             "deviance", "mean deviance", lambda y, p: 2 * _surprise(y, p, _SMALLEST_IN_DEVIANCE)
+        ),
+    ),
+    "survival": _by_name(
+        Metric(
+            "concordance",
+            "concordance",
+            statistic=_concordance,
+            higher_is_better=True,
+            by_stratum=True,
+        ),
+        Metric(
+            "deviance", "partial-likelihood deviance", statistic=_partial_deviance, by_stratum=True
         ),
     ),
 }

@@ -69,7 +69,8 @@ def score(metric: Metric, sample: Sample, splits: Splits, predictions: Floats) -
     weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
     starts = np.flatnonzero(np.diff(folds, prepend=-1))
     if metric.row_loss is None:
-        return _score_statistic(metric, splits, y, predictions, weights, starts)
+        strata = None if sample.strata is None else sample.strata[rows]
+        return _score_statistic(metric, splits, y, predictions, weights, strata, starts)
 
     losses = metric.row_loss(y, predictions)
     if len(starts) in (1, len(rows)):
@@ -109,14 +110,24 @@ def _mean_and_variance(values: Floats, weights: Floats) -> tuple[Floats, Floats]
 
 
 def _score_statistic(
-    metric: Metric, splits: Splits, y: Array, predictions: Floats, weights: Floats, starts: Array
+    metric: Metric,
+    splits: Splits,
+    y: Array,
+    predictions: Floats,
+    weights: Floats,
+    strata: Array | None,
+    starts: Array,
 ) -> Scores:
     """A statistic such as the AUC is averaged over folds, whose scores need not share a scale."""
 
     def of_units(units: list[Array]) -> tuple[Floats, Floats]:
-        values = parallel_map(
-            lambda each: [metric(y[unit], each[unit], weights[unit]) for unit in units], predictions
-        )
+        def of_candidate(each: Floats) -> list[float]:
+            return [
+                metric(y[unit], each[unit], weights[unit], None if strata is None else strata[unit])
+                for unit in units
+            ]
+
+        values = parallel_map(of_candidate, predictions)
         defined = ~np.isnan(values).any(axis=0)
         return np.array(values)[:, defined], np.array([weights[u].sum() for u in units])[defined]
 
@@ -126,7 +137,7 @@ def _score_statistic(
             return summarise(metric, splits, by_fold, fold_weights, y, weights)
 
     # Otherwise it is taken once over all rows, and its spread over interleaved groups of them.
-    pooled = np.array([metric(y, each, weights) for each in predictions])
+    pooled = np.array([metric(y, each, weights, strata) for each in predictions])
     if np.isnan(pooled).all():
         raise DataError(
             f"The {metric.label} is undefined on the held-out rows. Use another metric."

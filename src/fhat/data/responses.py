@@ -69,7 +69,10 @@ def encode_response(
             raise DataError(
                 f"`{name}` holds text, such as {listing(response.names, 3)}, not numbers."
             )
-        return np.array(numbers(response))
+        values = np.array(numbers(response))
+        if task == "survival":
+            _check_times(name, values, frame)
+        return values
     found = as_factor(response)
     codes = found.codes_among(classes)
     if np.any(codes < 0):
@@ -79,3 +82,16 @@ def encode_response(
             "Correct or filter those rows."
         )
     return codes.astype(np.intp)
+
+
+def _check_times(name: str, y: Array, frame: Frame) -> None:
+    if y.shape[1] == 2 and (negative := y[:, 0] < 0).any():
+        raise DataError(
+            f"`{name}` has a negative time at {frame.describe_rows(negative)}. "
+            "Measure each time from the start of that row's follow-up."
+        )
+    if y.shape[1] == 3 and (empty := y[:, 1] <= y[:, 0]).any():
+        raise DataError(
+            f"`{name}` does not stop after it starts at {frame.describe_rows(empty)}. "
+            "Correct or filter those rows; the order is Surv(start, stop, event)."
+        )

@@ -1,0 +1,5 @@
+"""Unsupervised learning (ISL chapter 12)."""
+
+from fhat.models.catalogue import Entry
+
+METHODS: list[Entry] = []
