@@ -14,6 +14,7 @@ from .errors import SettingError as SettingError
 from .errors import UnsuitableError as UnsuitableError
 from .files.reading import read as read
 from .models.discriminant.lda import lda as lda
+from .models.discriminant.naive_bayes import naive_bayes as naive_bayes
 from .models.discriminant.qda import qda as qda
 from .models.generalized.logistic import logistic as logistic
 from .models.linear.lm import lm as lm
