@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import folds as folds
 from .assess.compare import compare as compare
 from .assess.cross_validation import cross_validate as cross_validate
+from .assess.simulation.bias_variance import bias_variance as bias_variance
 from .assess.simulation.scenario import Scenario as Scenario
 from .core.fit import Fit as Fit
 from .errors import DataError as DataError
