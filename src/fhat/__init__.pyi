@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import folds as folds
+from . import scenarios as scenarios
 from .assess.compare import compare as compare
 from .assess.cross_validation import cross_validate as cross_validate
 from .assess.simulation.bias_variance import bias_variance as bias_variance
