@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fhat.data.columns import Column, Factor, as_factor, is_missing, level_name
+from fhat.data.text import MOST_TOKENS, token_matrix
 from fhat.errors import count, listing
 from fhat.numerics import bases
 from fhat.numerics.arrays import Floats
@@ -294,8 +295,26 @@ def strata(first: Value, *others: Value) -> Factor:
     return joint
 
 
-def smooth_term(x: Value, df: Value | None = None, k: Value | None = None) -> Floats:
+def tokens(x: Value, length: Value = 200.0) -> Floats:
+    """A document's last `length` words as numbers, for lstm."""
+    if not isinstance(x, Factor):
+        raise Misuse("needs a column of text. Name one.")
+    if not (isinstance(length, float) and 1 <= length <= MOST_TOKENS) or length % 1:
+        raise Misuse(f"needs length to be a whole number from 1 to {MOST_TOKENS:,}.")
+    documents = x.without_unused()
+    matrix = token_matrix([*documents.names, ""], int(length))
+    matrix[-1] = np.nan  # for a missing document
+    return matrix[documents.codes]
+
+
+def smooth_term(
+    x: Value, df: Value | None = None, k: Value | None = None, bs: Value = "cr"
+) -> Floats:
     """s(x): the column itself. The method reads the other arguments from the term's text."""
+    if isinstance(df, np.ndarray | Factor):
+        raise Misuse("smooths one column. For a surface over two, use lo(x, z).")
+    if not isinstance(bs, str) or bs != "cr":
+        raise Misuse('is always a cubic regression spline. Omit `bs`, or write bs = "cr".')
     return numbers(_column(x))
 
 
@@ -342,6 +361,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "cbind": cbind,
     "Surv": surv,
     "strata": strata,
+    "tokens": tokens,
     "s": smooth_term,
     "lo": local_term,
 }
