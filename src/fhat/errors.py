@@ -1,10 +1,12 @@
 """What fhat raises and warns, and the phrases its messages share."""
 
 import difflib
+import importlib
 import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class FhatError(Exception):
@@ -35,6 +37,10 @@ class NotAvailableError(FhatError, AttributeError):
     """This kind of fit does not have what was asked of it."""
 
 
+class MissingExtraError(FhatError, ImportError):
+    """This needs a package that fhat does not install by default."""
+
+
 class FhatWarning(UserWarning):
     """A doubt about a result. The printed result repeats it."""
 
@@ -46,6 +52,17 @@ def warn(messages: Iterable[str]) -> None:
         while frame.f_back and frame.f_code.co_filename.startswith(package):
             frame, level = frame.f_back, level + 1
         warnings.warn(message, FhatWarning, stacklevel=level)
+
+
+def optional_module(name: str, extra: str, purpose: str) -> Any:
+    """Import a module that comes with one of fhat's extras, or say how to install it."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} needs {error.name or name}, which is not installed. Install the extra "
+            f'fhat[{extra}]: in fhat\'s folder, run pip install ".[{extra}]".'
+        ) from None
 
 
 def listing(items: Iterable[object], limit: int = 8, quote: str = "`", last: str = "and") -> str:

@@ -9,8 +9,8 @@ import pandas as pd
 from cyclopts import Parameter
 
 from fhat import datasets, folds
-from fhat.data.reading import read
 from fhat.errors import FileError, SettingError, suggestion
+from fhat.files.reading import read
 
 
 def load_table(data: str) -> pd.DataFrame:
