@@ -123,7 +123,7 @@ class Comparison:
         }
         own = [f"{self.best_method}: {d}" for d in self.best.doubts if d not in self.doubts]
         blocks: list[Block] = [
-            Table(table, footnote=method, headings=headings),
+            Table(table, footnote=method, headings=headings, right=["p_value"]),
             Facts(facts),
             *map(Text, (*self._not_run(), *self.notes)),
             *map(Doubt, (*self.doubts, *own)),

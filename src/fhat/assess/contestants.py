@@ -55,6 +55,9 @@ def from_catalogue(
             continue
         try:
             adapted = suited(recipe, sample)
+            if adapted.task != sample.task:
+                name = sample.design.response
+                raise UnsuitableError(f"It takes `{name}` as classes. Write factor({name}).")
             too_slow = getattr(untuned(recipe), "too_slow", None)
             if methods is None and too_slow and (reason := too_slow(adapted)):
                 raise UnsuitableError(reason)

@@ -13,7 +13,7 @@ from fhat.core.resampling import held_out, unscored_doubts
 from fhat.core.scores import score, scored_rows
 from fhat.core.settings import seed_value
 from fhat.core.splits import Splits, as_splitter, is_structured, make_splits
-from fhat.core.tuner import Tuned, untuned
+from fhat.core.tuner import untuned
 from fhat.data.sample import Sample
 from fhat.display.chart import Chart, Mark, Points, Rule
 from fhat.display.numbers import number
@@ -63,8 +63,10 @@ class CrossValidation:
         for fold in range(len(splits)):
             span = splits.span(fold)
             test, values = splits.test[span][scored[span]], self.held_out[span][scored[span]]
-            weights = None if sample.weights is None else sample.weights[test]
-            error = self.metric(sample.y[test], values, weights) if len(test) else np.nan
+            extras = (
+                None if each is None else each[test] for each in (sample.weights, sample.strata)
+            )
+            error = self.metric(sample.y[test], values, *extras) if len(test) else np.nan
             rows.append((fold + 1, len(test), error))
         return pd.DataFrame(rows, columns=["fold", "n", "error"])
 
@@ -111,7 +113,7 @@ def require_fit(value: Any, caller: str) -> Fit:
 
 def default_cv(cv: Any, recipes: list[Any]) -> Any:
     """Fits tuned on grouped or forward folds are judged on such folds, unless told otherwise."""
-    own = (recipe.cv for recipe in recipes if isinstance(recipe, Tuned))
+    own = (getattr(recipe, "cv", None) or getattr(recipe, "default_cv", None) for recipe in recipes)
     return cv if cv is not None else next((s for s in own if is_structured(s)), None)
 
 

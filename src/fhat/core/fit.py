@@ -111,6 +111,9 @@ class Fit:
             raise SettingError(
                 f"predict() has no option {listing(options)} for {self.method.name}."
             )
+        elif is_classifier and not decided and getattr(self.method, "predicts_mean", False):
+            chances = self._predict(rows)[:, self.event_position]
+            result = pd.Series(chances, name=self.design.response)
         elif is_classifier:
             chances = self._predict(rows)
             codes = predictions.decide(self.design, chances, self.event_position, threshold, costs)

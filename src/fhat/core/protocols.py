@@ -61,6 +61,7 @@ class Grid:
     # else, even (), means that a best value still at that edge is reported.
     below: Sequence[Any] | None = None
     above: Sequence[Any] | None = None
+    complete: bool = False  # whether `below` and `above` reach the true limits
     continuous: bool = False  # whether to home in on the minimum between neighbouring values
 
 
@@ -68,7 +69,8 @@ class Tunable(Protocol):
     """A method with settings declared by `knob`.
 
     It may also have `open_knobs()`, naming those to tune when not given (by default, all that are
-    None), and `default_cv`.
+    None); `default_cv`; and `out_of_bag(sample, candidates)`, whose predictions stand in for those
+    of leave-one-out.
     """
 
     def grids(self, sample: Sample, train_rows: int) -> Mapping[str, Grid]:
@@ -107,6 +109,8 @@ class HasShortcut(Protocol):
 class Particular(Protocol):
     """Hooks for a method with special needs."""
 
+    predicts_mean: bool  # of two classes, `predict` gives the event's probability, as glm does
+
     def adapt(self, sample: Sample) -> Sample:
         """Recode a new sample once, before any fold is cut; raise `UnsuitableError` to refuse."""
 
@@ -118,7 +122,10 @@ class Particular(Protocol):
 
 
 class Described(Protocol):
-    """What a model may say of itself. Only `diagnostics` and `charts` may need training rows."""
+    """What a model may say of itself. Only `diagnostics` and `charts` may need training rows.
+
+    `core/inference.py` has the hooks by which a model joins `anova` and `check`.
+    """
 
     doubts: tuple[str, ...]  # issued as warnings by the public call, and printed
 

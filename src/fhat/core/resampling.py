@@ -147,6 +147,14 @@ def assess(
     return Assessment(scores, np.ones(len(splits.test), bool), "")
 
 
+def assess_out_of_bag(
+    candidates: Sequence[Any], sample: Sample, splits: Splits, metric: Metric
+) -> Assessment:
+    """In place of leave-one-out, for a method that leaves rows out by itself."""
+    predictions = candidates[0].out_of_bag(sample, candidates)[:, splits.test]
+    return Assessment(score(metric, sample, splits, predictions), np.ones(len(sample), bool), "")
+
+
 def leave_out_advice(sample: Sample, variable: str) -> str:
     text = sample.design.text
     return f"Leave it out, as in '{text} - {variable}', or pool rare levels with lump({variable})."

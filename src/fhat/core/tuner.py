@@ -10,7 +10,7 @@ import numpy as np
 
 from fhat.core.metrics import Metric, as_metric
 from fhat.core.protocols import Grid, Method, Model
-from fhat.core.resampling import assess, unscored_doubts
+from fhat.core.resampling import assess, assess_out_of_bag, unscored_doubts
 from fhat.core.settings import Knob, knobs_of
 from fhat.core.splits import Splitter, make_splits
 from fhat.core.tuning import Tuning
@@ -87,15 +87,17 @@ class Tuned:
                 f"These settings make more than the limit of {MOST_CANDIDATES:,} candidates. "
                 "Give fewer values."
             )
+        out_of_bag = splits.is_leave_one_out and hasattr(self.method, "out_of_bag")
+        judge = assess_out_of_bag if out_of_bag else assess
         results: dict[tuple[Any, ...], tuple[float, float]] = {}
         for step in range(_HOMING_STEPS + 2):
             points = list(product(*values.values()))
             untried = [point for point in points if point not in results]
             methods = [self.with_values(dict(zip(grids, p, strict=True))) for p in untried]
-            scores, scored, approximation = assess(methods, sample, splits, metric)
+            scores, scored, approximation = judge(methods, sample, splits, metric)
             results |= zip(untried, zip(scores.error, scores.std_error, strict=True), strict=True)
             error, std_error = np.array([results[point] for point in points]).T
-            lowest = _choose(points, error, std_error, knobs, metric, "min")
+            lowest = choose(points, error, std_error, knobs, metric, "min")
             more = _further_values(grids, values, points[lowest], metric.as_loss(error))
             if not more or step > _HOMING_STEPS:
                 break
@@ -103,7 +105,7 @@ class Tuned:
                 descending = values[name][0] > values[name][-1]
                 values[name] = sorted([*values[name], *added], reverse=descending)
 
-        chosen = _choose(points, error, std_error, knobs, metric, self.rule)
+        chosen = choose(points, error, std_error, knobs, metric, self.rule)
         doubts = unscored_doubts(sample, splits, scored)
         # An edge matters only if the error is still falling there.
         if len(points) > 1 and np.sum(error == error[lowest]) == 1:
@@ -118,7 +120,7 @@ class Tuned:
             metric.name,
             metric.label,
             self.rule,
-            splits.description,
+            "out-of-bag error" if out_of_bag else splits.description,
             approximation,
             tuple(doubts),
         )
@@ -128,7 +130,7 @@ def untuned(method: Method) -> Method:
     return method.method if isinstance(method, Tuned) else method
 
 
-def _choose(
+def choose(
     points: Sequence[tuple[Any, ...]],
     error: Floats,
     std_error: Floats,
@@ -189,5 +191,5 @@ def _edge_doubts(
         f"A {size[:-2]}r one may do better: give your own values of `{name}`."
         for (name, grid), value in zip(grids.items(), best, strict=True)
         for size, beyond, edge in (("smallest", grid.below, min), ("largest", grid.above, max))
-        if beyond is not None and value == edge(values[name])
+        if beyond is not None and not grid.complete and value == edge(values[name])
     ]

@@ -1,15 +1,18 @@
 """One view of every kind of table: pandas, Polars, Arrow, dicts, arrays and sparse matrices."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fhat.data.columns import Column, Factor, to_column
+from fhat.data.formula import MOST_TERMS
 from fhat.data.pandas_versions import COPIES_ON_WRITE
 from fhat.errors import DataError, count, listing, suggestion
 from fhat.numerics.arrays import Array, Floats, Ints, is_sparse
@@ -178,6 +181,8 @@ def as_frame(data: Any, names: Sequence[str] | None = None) -> Frame:
             f"The data must be a table or an array, not {data!r}. "
             "Read a file with fh.read(path), or a bundled table with fh.datasets.load(name)."
         )
+    if is_sparse(data) and hasattr(data, "columns"):
+        return _of_array(data, data.columns)
     if isinstance(data, pd.Series) and data.name is not None and len(names or "x") == 1:
         data = data.to_frame(names[0] if names else data.name)
     if not is_table(data):
@@ -194,13 +199,17 @@ def as_frame(data: Any, names: Sequence[str] | None = None) -> Frame:
 
 
 def _of_array(data: Any, names: Sequence[str] | None) -> Frame:
-    index = data.index if isinstance(data, pd.Series) else None
+    index = data.index if isinstance(getattr(data, "index", None), pd.Index) else None
+    if isinstance(data, list | tuple) and data and isinstance(data[0], str):
+        data = np.array(data, object)  # NumPy would pad each text to the length of the longest.
     try:
         block = data.tocsr().astype(float, copy=False) if is_sparse(data) else np.asarray(data)
     except ValueError:
         raise DataError("The rows differ in length. Give each the same columns.") from None
     if block.ndim == 1:
         block = block[None, :] if names and len(names) > 1 else block[:, None]
+    if block.ndim > 2:
+        block, names = block.reshape(len(block), prod(block.shape[1:])), _cell_names(block, names)
     if block.ndim != 2:
         raise DataError(
             f"The predictors must be rows by columns, but have shape {block.shape}. Reshape them."
@@ -217,6 +226,22 @@ def _of_array(data: Any, names: Sequence[str] | None) -> Frame:
     places = dict(zip(names, range(len(names)), strict=True))
     index = pd.RangeIndex(block.shape[0]) if index is None else index
     return Frame(places, index, block=block.astype(float, copy=False))
+
+
+def _cell_names(block: Array, names: Sequence[str] | None) -> Sequence[str]:
+    """Images and sequences are flattened; the names x1_1, x1_2, ... keep their shape."""
+    shape = block.shape[1:]
+    if prod(shape) > MOST_TERMS:
+        raise DataError(
+            f"Each row has shape {shape}, past the limit of {MOST_TERMS:,} values. Shrink them."
+        )
+    cells = ["x" + "_".join(str(place + 1) for place in cell) for cell in np.ndindex(shape)]
+    if names and re.fullmatch(r"x\d+(_\d+)+", names[-1]) and [names[-1]] != cells[-1:]:
+        fitted = names[-1][1:].replace("_", ", ")
+        raise DataError(
+            f"Each row has shape {shape}, but the model was fitted to ({fitted}). Resize them."
+        )
+    return names or cells
 
 
 def _one_column(values: Any, name: str) -> Any:

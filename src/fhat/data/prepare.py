@@ -87,6 +87,8 @@ def _formula_and_frame(
             frame = frame.with_column(name, column)
         return f"Surv({', '.join(map(quoted, names))}) ~ .", frame
     given = getattr(second, "name", None)
+    if isinstance(given, str) and given in frame and is_sparse(first):
+        given = "(y)"  # In a bag of words, it is only a word.
     if isinstance(given, str) and given in frame:
         raise DataError(f"X has the response `{given}` among its columns. Drop it from X.")
     name = given if given and isinstance(given, str) else "y" if "y" not in frame else "(y)"

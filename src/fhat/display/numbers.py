@@ -57,6 +57,9 @@ def cells(table: Table) -> Cells:
     for name, column in shown.items():
         if column.dtype.kind != "f":
             columns.append([number(value) for value in column])
+        elif name in table.decimals:
+            places = table.decimals[name]
+            columns.append([f"{v:.{places}f}" if pd.notna(v) else "NA" for v in column])
         elif str(name).startswith("p_value"):
             columns.append([p_value(value) for value in column.to_numpy(float, na_value=np.nan)])
         else:
@@ -65,6 +68,6 @@ def cells(table: Table) -> Cells:
     return Cells(
         [str(table.headings.get(name, name)) for name in shown.columns],
         [list(row) for row in zip(*columns, strict=True)],
-        [dtype.kind in "iuf" for dtype in shown.dtypes],
+        [dtype.kind in "iuf" or name in table.right for name, dtype in shown.dtypes.items()],
         (f"{hidden:,} more rows are not shown. " * bool(hidden) + table.footnote).strip(),
     )

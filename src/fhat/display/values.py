@@ -1,6 +1,6 @@
 """What a result has to say, before any choice of medium."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -48,6 +48,8 @@ class Table:
     footnote: str = ""
     headings: Mapping[str, str] = field(default_factory=dict)
     most_rows: int = 60
+    right: Collection[str] = ()  # columns of text to align like numbers
+    decimals: Mapping[str, int] = field(default_factory=dict)
 
 
 Block: TypeAlias = Text | Doubt | Verbatim | Facts | Table

@@ -7,6 +7,8 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_REORDERED = {"reassoc", "contract", "nsz"}
+
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     options |= {"nogil": True, "error_model": "numpy"}
@@ -22,6 +24,9 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 
 kernel = _compiler()
 # Lets the compiler reorder sums to use vector instructions; NaN and infinity keep their meaning.
-vector_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
+vector_kernel = _compiler(fastmath=_REORDERED)
 # For a small helper in a hot loop: a call would count references to each array passed.
 inline_kernel = _compiler(inline="always")
+# For a kernel that allocates nothing. It counts no references, so it compiles and calls faster.
+bare_kernel = _compiler(_nrt=False)
+bare_vector_kernel = _compiler(_nrt=False, fastmath=_REORDERED)
