@@ -5,6 +5,7 @@ from .assess.compare import compare as compare
 from .assess.cross_validation import cross_validate as cross_validate
 from .assess.simulation.bayes import bayes_classifier as bayes_classifier
 from .assess.simulation.bias_variance import bias_variance as bias_variance
+from .assess.simulation.sampling import sampling_distribution as sampling_distribution
 from .assess.simulation.scenario import Scenario as Scenario
 from .core.fit import Fit as Fit
 from .errors import DataError as DataError
