@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import folds as folds
 from . import scenarios as scenarios
 from .assess.classification.confusion import confusion as confusion
+from .assess.classification.roc import roc as roc
 from .assess.compare import compare as compare
 from .assess.cross_validation import cross_validate as cross_validate
 from .assess.simulation.bayes import bayes_classifier as bayes_classifier
