@@ -23,6 +23,7 @@ from .errors import NotAvailableError as NotAvailableError
 from .errors import SettingError as SettingError
 from .errors import UnsuitableError as UnsuitableError
 from .files.reading import read as read
+from .models.deep.cnn import cnn as cnn
 from .models.deep.neural_net import neural_net as neural_net
 from .models.discriminant.lda import lda as lda
 from .models.discriminant.naive_bayes import naive_bayes as naive_bayes
