@@ -25,6 +25,7 @@ from .errors import UnsuitableError as UnsuitableError
 from .files.reading import read as read
 from .models.deep.cnn import cnn as cnn
 from .models.deep.lstm import lstm as lstm
+from .models.deep.min_norm_spline import min_norm_spline as min_norm_spline
 from .models.deep.neural_net import neural_net as neural_net
 from .models.deep.rnn import rnn as rnn
 from .models.discriminant.lda import lda as lda
