@@ -24,6 +24,7 @@ from .errors import SettingError as SettingError
 from .errors import UnsuitableError as UnsuitableError
 from .files.reading import read as read
 from .models.deep.cnn import cnn as cnn
+from .models.deep.lags import lags as lags
 from .models.deep.lstm import lstm as lstm
 from .models.deep.min_norm_spline import min_norm_spline as min_norm_spline
 from .models.deep.neural_net import neural_net as neural_net
