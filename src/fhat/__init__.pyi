@@ -23,6 +23,7 @@ from .errors import NotAvailableError as NotAvailableError
 from .errors import SettingError as SettingError
 from .errors import UnsuitableError as UnsuitableError
 from .files.reading import read as read
+from .models.deep.bag_of_words import bag_of_words as bag_of_words
 from .models.deep.cnn import cnn as cnn
 from .models.deep.lags import lags as lags
 from .models.deep.lstm import lstm as lstm
