@@ -29,6 +29,7 @@ from .models.deep.lags import lags as lags
 from .models.deep.lstm import lstm as lstm
 from .models.deep.min_norm_spline import min_norm_spline as min_norm_spline
 from .models.deep.neural_net import neural_net as neural_net
+from .models.deep.pretrained import classify_images as classify_images
 from .models.deep.rnn import rnn as rnn
 from .models.discriminant.lda import lda as lda
 from .models.discriminant.naive_bayes import naive_bayes as naive_bayes
