@@ -2,4 +2,7 @@
 
 from fhat.models.catalogue import Entry
 
-METHODS: list[Entry] = []
+METHODS = [
+    Entry(name, name, chapter=10, compared={})
+    for name in ("neural_net", "cnn", "rnn", "lstm", "min_norm_spline")
+]
