@@ -34,6 +34,7 @@ from .models.deep.rnn import rnn as rnn
 from .models.discriminant.lda import lda as lda
 from .models.discriminant.naive_bayes import naive_bayes as naive_bayes
 from .models.discriminant.qda import qda as qda
+from .models.generalized.glm import glm as glm
 from .models.generalized.logistic import logistic as logistic
 from .models.linear.lm import lm as lm
 from .models.neighbours.knn import knn as knn
