@@ -10,6 +10,7 @@ from .assess.cross_validation import cross_validate as cross_validate
 from .assess.evaluation import evaluate as evaluate
 from .assess.inference.anova import anova as anova
 from .assess.inference.step import step as step
+from .assess.inference.vif import vif as vif
 from .assess.simulation.bayes import bayes_classifier as bayes_classifier
 from .assess.simulation.bias_variance import bias_variance as bias_variance
 from .assess.simulation.sampling import sampling_distribution as sampling_distribution
