@@ -9,6 +9,7 @@ from .assess.compare import compare as compare
 from .assess.cross_validation import cross_validate as cross_validate
 from .assess.evaluation import evaluate as evaluate
 from .assess.inference.anova import anova as anova
+from .assess.inference.check import check as check
 from .assess.inference.step import step as step
 from .assess.inference.vif import vif as vif
 from .assess.simulation.bayes import bayes_classifier as bayes_classifier
