@@ -66,7 +66,8 @@ class Inputs:
 
     def encode(self) -> tuple[Sample, Mask]:
         """The rows whose levels the fit knows, as its model sees them, and which those are."""
-        return _as_accepted(self.fit, *replay(self.fit.design, self.frame, refuse_unseen=False))
+        rows, usable = replay(self.fit.design, self.frame, refuse_unseen=False)
+        return as_accepted(self.fit, rows), usable
 
 
 def _typical(column: Column) -> Column:
@@ -76,9 +77,9 @@ def _typical(column: Column) -> Column:
     return np.quantile(observed, [0.5], method="lower") if len(observed) else column[:1]
 
 
-def _as_accepted(fit: "Fit", rows: Sample, usable: Mask) -> tuple[Sample, Mask]:
+def as_accepted(fit: "Fit", rows: Sample) -> Sample:
     dense = is_sparse(rows.x) and "sparse" not in fit.method.accepts
-    return rows.densified() if dense else rows, usable
+    return rows.densified() if dense else rows
 
 
 def predictor_name(fit: "Fit", name: object) -> str:
@@ -92,7 +93,7 @@ def rows_of(fit: "Fit", data: Any) -> Sample:
     """The complete rows of `data`, or the training rows if it is None."""
     if data is None:
         return training_rows(fit)
-    return _not_empty(fit.encode(data)[0])
+    return require_rows(fit.encode(data)[0])
 
 
 def training_rows(fit: "Fit") -> Sample:
@@ -110,7 +111,7 @@ def predictions_of(fit: "Fit", inputs: Inputs) -> Floats:
     return values
 
 
-def _not_empty(rows: Sample) -> Sample:
+def require_rows(rows: Sample) -> Sample:
     if len(rows) == 0:
         raise DataError(
             "The table has no row with a value in every column that the model uses. "

@@ -137,26 +137,40 @@ def boundary_chart(fit: "Fit", plane: Plane, scores: Floats | None = None) -> Ch
 
 def agreement_chart(fit: "Fit") -> Chart:
     """Training rows' responses against their fitted values."""
-    rows, response = fit.sample.take(shown_rows(fit.n)), fit.design.response
-    fitted = fit.model.predict(rows)
+    rows = fit.sample.take(shown_rows(fit.n))
+    return prediction_chart(fit, rows, fit.model.predict(rows), "training")
+
+
+def prediction_chart(fit: "Fit", rows: Sample, predicted: Floats, kind: str) -> Chart:
+    """Responses against predictions. `kind` says which rows they are."""
+    shown, response, where = shown_rows(len(rows)), fit.design.response, f"on the {kind} rows"
+    y, predicted = rows.y[shown], predicted[shown]
+    marks: list[Mark]
     if fit.design.task == "regression":
-        ends = [np.nanmin(fitted), np.nanmax(fitted)]
-        marks: list[Mark] = [Points(fitted, rows.y), Line(ends, ends, "perfect fit")]
-        return Chart("Observed against fitted, on the training rows", "Fitted", response, marks)
+        ends = [np.nanmin(predicted), np.nanmax(predicted)]
+        marks = [Points(predicted, y), Line(ends, ends, "perfect fit")]
+        return Chart(f"Observed against fitted, {where}", "Fitted", response, marks)
+    if fit.design.task == "survival":
+        time, event = y[:, -2], y[:, -1] > 0
+        marks = [
+            Points(predicted[event], time[event], "event", 1),
+            Points(predicted[~event], time[~event], "censored", 0, "+"),
+        ]
+        return Chart(f"Time against risk, {where}", "Risk score", "Time", marks)
     names = [level_name(level) for level in fit.design.classes]
-    height = rows.y + np.random.default_rng(0).uniform(-0.28, 0.28, len(rows))
-    right = likeliest(fitted) == rows.y
+    height = y + np.random.default_rng(0).uniform(-0.28, 0.28, len(y))
+    right = likeliest(predicted) == y
     if len(names) == 2:
-        chance, of = fitted[:, fit.event_position], names[fit.event_position]
+        chance, of = predicted[:, fit.event_position], names[fit.event_position]
     else:
-        chance, of = fitted[np.arange(len(rows)), rows.y], "the true class"
+        chance, of = predicted[np.arange(len(y)), y], "the true class"
     marks = [
         Points(chance[right], height[right], "classified rightly", 0),
         Points(chance[~right], height[~right], "classified wrongly", 1),
         *([Rule(x=0.5)] if len(names) == 2 else []),
     ]
     return Chart(
-        "Fitted probabilities, on the training rows",
+        f"Fitted probabilities, {where}",
         f"Probability of {of}",
         response,
         marks,

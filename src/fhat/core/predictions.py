@@ -62,6 +62,16 @@ def decide(
     design: Design, probabilities: Floats, event: int, threshold: float | None, costs: Any
 ) -> Array:
     """The likeliest class, the event above a threshold, or the class of least expected cost."""
+    merit = merits(design, probabilities, event, threshold, costs)
+    if threshold is None:
+        return likeliest(merit)
+    return np.where(merit[:, event] > 0, event, 1 - event)
+
+
+def merits(
+    design: Design, probabilities: Floats, event: int, threshold: float | None, costs: Any
+) -> Floats:
+    """A smooth score for each class, which is highest for the one to predict."""
     if threshold is not None and costs is not None:
         raise SettingError("`threshold` and `costs` each settle the class. Give only one of them.")
     if threshold is not None:
@@ -70,30 +80,33 @@ def decide(
                 f"A threshold needs two classes, but `{design.response}` has "
                 f"{len(design.classes)}. Use `costs`."
             )
-        limit = real(least=0, most=1)("threshold", threshold)
-        return np.where(probabilities[:, event] > limit, event, 1 - event)
+        lead = probabilities[:, event] - real(least=0, most=1)("threshold", threshold)
+        return np.outer(lead, [-1, 1] if event else [1, -1])
     if costs is None:
-        return likeliest(probabilities)
-    matrix = _cost_matrix(design, costs)
-    return likeliest(-probabilities @ matrix / max(np.abs(matrix).max(), 1e-300))
+        return probabilities
+    matrix = cost_matrix(design, costs)
+    return -probabilities @ matrix / max(np.abs(matrix).max(), 1e-300)
 
 
-def _cost_matrix(design: Design, costs: Any) -> Floats:
+def cost_matrix(design: Design, costs: Any) -> Floats:
     """[true class, predicted class]. Mistakes that are not named cost 1."""
     classes = len(design.classes)
     matrix = 1 - np.eye(classes)
-    if isinstance(costs, pd.DataFrame):
-        costs = costs.stack().to_dict()
+    if isinstance(costs, pd.Series):
+        costs = costs.to_dict()
+    elif isinstance(costs, pd.DataFrame):
+        # The matrix of `confusion` has the predicted class in its rows, and says so.
+        costs = (costs.T if costs.index.name == "predicted" else costs).stack().to_dict()
     if not isinstance(costs, Mapping):
-        if np.shape(costs) != matrix.shape:
+        if np.asarray(costs, object).shape != matrix.shape:
             raise SettingError(
                 f"`costs` must be a {classes} by {classes} matrix, with a row per true class, "
                 "or a dict such as {'Yes': 5} with the cost of missing each class."
             )
         return np.array([[real()("costs", cost) for cost in row] for row in costs])
     for key, cost in costs.items():
-        if isinstance(key, tuple):
-            cell = tuple(class_position(design, value, "`costs`") for value in key[:2])
+        if isinstance(key, tuple) and len(key) == 2:
+            cell = tuple(class_position(design, value, "`costs`") for value in key)
             matrix[cell] = real()("costs", cost)
         else:
             true = class_position(design, key, "`costs`")
