@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import folds as folds
 from . import scenarios as scenarios
+from .assess.bootstrapping.bootstrap import bootstrap as bootstrap
 from .assess.classification.boundary import boundary as boundary
 from .assess.classification.calibration import calibration as calibration
 from .assess.classification.confusion import confusion as confusion
