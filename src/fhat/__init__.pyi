@@ -44,6 +44,9 @@ from .models.generalized.glm import glm as glm
 from .models.generalized.logistic import logistic as logistic
 from .models.linear.lm import lm as lm
 from .models.neighbours.knn import knn as knn
+from .models.shrinkage.penalised import elastic_net as elastic_net
+from .models.shrinkage.penalised import lasso as lasso
+from .models.shrinkage.penalised import ridge as ridge
 from .models.smooth.smooth_spline import smooth_spline as smooth_spline
 from .models.survival.cox import cox as cox
 from .models.survival.kaplan_meier import kaplan_meier as kaplan_meier
