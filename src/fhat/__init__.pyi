@@ -44,6 +44,7 @@ from .models.generalized.glm import glm as glm
 from .models.generalized.logistic import logistic as logistic
 from .models.linear.lm import lm as lm
 from .models.neighbours.knn import knn as knn
+from .models.selection.subset import subset as subset
 from .models.shrinkage.penalised import elastic_net as elastic_net
 from .models.shrinkage.penalised import lasso as lasso
 from .models.shrinkage.penalised import ridge as ridge
