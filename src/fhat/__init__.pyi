@@ -44,6 +44,8 @@ from .models.generalized.glm import glm as glm
 from .models.generalized.logistic import logistic as logistic
 from .models.linear.lm import lm as lm
 from .models.neighbours.knn import knn as knn
+from .models.selection.components import pcr as pcr
+from .models.selection.components import pls as pls
 from .models.selection.subset import subset as subset
 from .models.shrinkage.penalised import elastic_net as elastic_net
 from .models.shrinkage.penalised import lasso as lasso
