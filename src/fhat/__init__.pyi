@@ -9,6 +9,7 @@ from .assess.classification.roc import roc as roc
 from .assess.compare import compare as compare
 from .assess.cross_validation import cross_validate as cross_validate
 from .assess.evaluation import evaluate as evaluate
+from .assess.exploration.correlations import correlations as correlations
 from .assess.exploration.describe import describe as describe
 from .assess.inference.anova import anova as anova
 from .assess.inference.check import check as check
