@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import folds as folds
+from . import plots as plots
 from . import scenarios as scenarios
 from .assess.bootstrapping.bootstrap import bootstrap as bootstrap
 from .assess.classification.boundary import boundary as boundary
