@@ -51,7 +51,7 @@ class Chart:
     x_limits: tuple[float, float] | None = None
     y_limits: tuple[float, float] | None = None
     size: tuple[float, float] = (5.2, 3.8)  # inches
-    legend: Literal["inside", "beside"] = "inside"
+    legend: Literal["inside", "beside", "below"] = "inside"
     frame: Literal["axes", "none", "3d"] = "axes"
 
 
@@ -90,6 +90,7 @@ class Points:
     colour: Colour = GREY
     shape: str = "o"
     size: float | None = None  # by default, smaller and fainter the more there are
+    opacity: float = 1.0  # where `size` is given
 
     def draw(self, axes: Axes) -> None:
         n = max(np.size(self.x), 1)
@@ -102,7 +103,7 @@ class Points:
             marker=self.shape,
             markersize=self.size or float(np.clip(12 / n**0.2, 1.5, 5)),
             markeredgewidth=1.2 if self.shape in "+x|_" else 0,
-            alpha=1.0 if self.size else float(np.clip(3 / n**0.27, 0.15, 0.85)),
+            alpha=self.opacity if self.size else float(np.clip(3 / n**0.27, 0.15, 0.85)),
             rasterized=n > _MOST_VECTOR_POINTS,
         )
 
@@ -163,6 +164,24 @@ class Bars:
         bars = axes.barh if self.horizontal else axes.bar
         colour = colour_of(self.colour)
         bars(self.at, self.value, self.width, color=colour, label=literal(self.label), zorder=2)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A histogram that others can show through."""
+
+    breaks: ArrayLike
+    heights: ArrayLike
+    label: str = ""
+    colour: Colour = 0
+    base: float = 0.0
+
+    def draw(self, axes: Axes) -> None:
+        colour = colour_of(self.colour)
+        style = {"facecolor": (colour, 0.2), "edgecolor": colour, "linewidth": 1.2, "fill": True}
+        axes.stairs(
+            self.heights, self.breaks, baseline=self.base, label=literal(self.label), **style
+        )
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,16 @@ _STYLE: dict[Any, Any] = {
     "legend.fontsize": 8.5,
     "legend.edgecolor": "none",
 }
+_LEGENDS: dict[str, dict[str, Any]] = {
+    "inside": {"loc": "best"},
+    "beside": {"loc": "upper left", "bbox_to_anchor": (1, 1)},
+    "below": {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, -0.16),
+        "ncols": 4,
+        "columnspacing": 1,
+    },
+}
 
 
 class Figure(matplotlib.figure.Figure):
@@ -100,5 +110,4 @@ def _draw(chart: Chart, axes: Axes) -> None:
     if chart.frame == "none":
         axes.set_axis_off()
     if axes.get_legend_handles_labels()[0]:
-        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        axes.legend(**(beside if chart.legend == "beside" else {"loc": "best"}))
+        axes.legend(**_LEGENDS[chart.legend])

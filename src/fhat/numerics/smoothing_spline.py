@@ -95,6 +95,28 @@ def penalties_for(knots: Knots, dfs: Floats) -> Floats:
     return knots.span**3 * np.exp(_log_penalties(knots.unit(), knots.weight, dfs))
 
 
+def smooth_sets(
+    x: Floats, y: Floats, new: Floats, smoothness: Floats, by_df: bool
+) -> Floats | None:
+    """Smooth each row of `y` against the same row of `x`, at each df or penalty, in one call.
+
+    Returns (sets, smoothness, a set's own x and then `new`); or None unless each set's x are
+    distinct, and few enough for a knot each.
+    """
+    order = np.argsort(x, axis=1)
+    knots = np.take_along_axis(x, order, axis=1)
+    if not (3 <= x.shape[1] <= MOST_KNOTS and np.all(knots[:, 1:] > knots[:, :-1])):
+        return None
+    level = y.mean(axis=1, keepdims=True)
+    centred = np.take_along_axis(y, order, axis=1) - level
+    points = np.concatenate([x, np.broadcast_to(new, (len(x), len(new)))], axis=1)
+    spans = knots[:, -1:] - knots[:, :1]
+    points, knots = (points - knots[:, :1]) / spans, (knots - knots[:, :1]) / spans
+    out = np.empty((len(x), len(smoothness), points.shape[1]))
+    _smooth_sets(knots, centred, level[:, 0], spans[:, 0], points, smoothness, by_df, out)
+    return out
+
+
 @kernel
 def _smooth(x: Floats, y: Floats, weight: Floats, freedom: float, work: Floats) -> float:
     """One smooth with penalty 1 / `freedom`, in O(m). Returns the slope at the first knot.
@@ -228,3 +250,40 @@ def _leave_out(fitted: Floats, y: Floats, leverage: Floats, knot: Ints, share: F
         for i in range(len(y)):
             room = 1.0 - leverage[k, knot[i]] * share[i]
             fitted[k, i] = y[i] - (y[i] - fitted[k, i]) / max(room, 1e-12)
+
+
+@kernel
+def _smooth_sets(
+    knots: Floats,
+    y: Floats,
+    level: Floats,
+    spans: Floats,
+    points: Floats,
+    smoothness: Floats,
+    by_df: bool,
+    out: Floats,
+) -> None:
+    """Knots and points are scaled to each set's span. Sets on the same knots share penalties."""
+    m = knots.shape[1]
+    weight, freedoms = np.ones(m), np.empty(len(smoothness))
+    left = np.empty(points.shape[1], np.intp)
+    for s in range(len(knots)):
+        moved = s == 0 or spans[s] != spans[s - 1]
+        for i in range(m):
+            moved = moved or knots[s, i] != knots[s - 1, i]
+        if moved:
+            found = _log_penalties(knots[s], weight, smoothness) if by_df else smoothness
+            for k in range(len(freedoms)):
+                freedoms[k] = np.exp(-found[k]) if by_df else spans[s] ** 3 / found[k]
+        for i in range(len(left)):
+            low, width = 0, m - 1
+            while width > 1:
+                half = width // 2
+                low += half * (knots[s, low + half] < points[s, i])
+                width -= half
+            left[i] = low
+        values, curvature, end_slopes, _ = _smooth_all(knots[s], y[s], weight, freedoms)
+        fitted = _evaluate(knots[s], values, curvature, end_slopes, points[s], left)
+        for k in range(len(freedoms)):
+            for i in range(len(left)):
+                out[s, k, i] = fitted[k, i] + level[s]

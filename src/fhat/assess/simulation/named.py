@@ -50,7 +50,7 @@ def wiggly(n: int = 50, noise_sd: float = 1.0) -> Scenario:
     return _curve("A wiggly f", lambda u: 14 - 20 * u + 6.5 * np.cos(12 * u**1.2), n, noise_sd)
 
 
-def mixture(n: int = 200, seed: Seed = 7) -> Scenario:
+def mixture(n: int = 200, seed: Seed = 24) -> Scenario:
     """Two classes, each a mixture of ten normal clouds: the setting of ISL figures 2.13 to 2.17.
 
     `seed` places the clouds' centres, around (1, 0) for one class and (0, 1) for the other.

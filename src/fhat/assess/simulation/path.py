@@ -63,6 +63,10 @@ class Stretch:
             return self.candidates
         return [_with_seed(candidate, seed) for candidate in self.candidates]
 
+    def fits(self, x: Floats, y: Array, seed: int) -> list[Fit]:
+        sample = self.sample(x, y)
+        return [Fit.of(candidate, sample) for candidate in self.seeded(seed)]
+
     def predict(self, x: Floats, y: Floats, new: Floats, seeds: Sequence[int]) -> Floats:
         """Fit each of several training sets: (sets, candidates, its rows then `new`[, classes])."""
         at_once = getattr(self.candidates[0], "predict_repeats", None)

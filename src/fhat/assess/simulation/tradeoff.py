@@ -177,11 +177,9 @@ class Tradeoff:
         where = self.scenario.names if title else ()
         # Digits beyond these are Monte Carlo noise, and a bias of 1e-9 would widen its column.
         scale = np.nan_to_num(table["test_error"].min()) or 1.0
-        decimals = dict.fromkeys(figures, 3 - int(np.floor(np.log10(scale))))
-        shown = table[[*where, *self.path.settings, *figures]].round(decimals)
-        if "cv_share" in shown:
-            shown["cv_share"] = table["cv_share"].map("{:.0%}".format)
-        return Table(shown, title, footnote, HEADINGS)
+        decimals = dict.fromkeys(figures, max(3 - int(np.floor(np.log10(scale))), 0))
+        shown = table[[*where, *self.path.settings, *figures]]
+        return Table(shown, title, footnote, HEADINGS, decimals=decimals | {"cv_share": 2})
 
     @cached_property
     def _pictures(self) -> "Pictures":

@@ -18,7 +18,7 @@ BAYES_COLOUR = "#7A5195"
 
 
 def _some(rows: int) -> slice:
-    return slice(None, None, -(-rows // _MOST_POINTS))
+    return slice(None, None, rows // (_MOST_POINTS + 1) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,9 @@ class PlaneView:
     def chart(self, title: str, marks: Sequence[Mark]) -> Chart:
         x_limits, y_limits = ((axis[0], axis[-1]) for axis in (self.across, self.up))
         x_name, y_name = self.scenario.names
-        return Chart(title, x_name, y_name, marks, x_limits=x_limits, y_limits=y_limits)
+        return Chart(
+            title, x_name, y_name, marks, x_limits=x_limits, y_limits=y_limits, legend="below"
+        )
 
 
 def view_of(scenario: Scenario) -> LineView | PlaneView:

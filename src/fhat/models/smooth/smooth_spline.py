@@ -14,7 +14,14 @@ from fhat.data.sample import Sample
 from fhat.display.values import Block, Facts
 from fhat.errors import DataError, SettingError, UnsuitableError
 from fhat.numerics.arrays import Floats
-from fhat.numerics.smoothing_spline import Knots, Splines, penalties_for, pool_at_knots, smooth
+from fhat.numerics.smoothing_spline import (
+    Knots,
+    Splines,
+    penalties_for,
+    pool_at_knots,
+    smooth,
+    smooth_sets,
+)
 
 _USUAL_DF = (2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 30, 40)
 _LARGE_DF = (50, 65, 80, 100, 130, 160, 200, 260, 320, 400)
@@ -83,6 +90,13 @@ class SmoothSpline:
     ) -> Floats:
         knots = _knots(train)
         return smooth(knots, _penalties(knots, candidates))[0](test.x[:, 0])
+
+    def predict_repeats(
+        self, x: Floats, y: Floats, new: Floats, candidates: Sequence["SmoothSpline"]
+    ) -> Floats | None:
+        by_df = self.penalty is None
+        smoothness = np.array([each.df if by_df else each.penalty for each in candidates])
+        return smooth_sets(x[..., 0], y, new[:, 0], smoothness, by_df)
 
     def held_out(
         self, sample: Sample, splits: Splits, candidates: Sequence["SmoothSpline"]

@@ -1,0 +1,54 @@
+"""`fhat describe`."""
+
+from typing import Any, Literal
+
+from fhat.assess.exploration.describe import Description
+from fhat.assess.exploration.describe import describe as describe_table
+from fhat.cli.inputs import load_table
+from fhat.cli.outputs import Output
+
+
+def describe(
+    data: str,
+    /,
+    *,
+    columns: str | None = None,
+    by: str | None = None,
+    format: Literal["text", "markdown", "latex"] = "text",
+    output: Output | None = None,
+) -> None:
+    """Summarise each column of a table. The report adds pictures and correlations.
+
+    Parameters
+    ----------
+    data
+        A file, or the name of a bundled data set.
+    columns
+        Names with commas between. By default, all.
+    by
+        One or more columns to group the rows by.
+    format
+        How to print the tables.
+    """
+    output = output or Output()
+    output.check(data)
+    table = load_table(data)
+
+    def names(text: str | None) -> list[str] | str | None:
+        whole = text is None or text in table.columns
+        return text if whole else [name.strip() for name in str(text).split(",") if name.strip()]
+
+    result = describe_table(table, names(columns), by=names(by))
+    exports = {"markdown": result.to_markdown, "latex": result.to_latex}
+    output.deliver(result, description_record, exports[format]() if format in exports else None)
+
+
+def description_record(result: Description) -> dict[str, Any]:
+    return {
+        "rows": len(result.frame),
+        "finding": result.finding(),
+        "table": result.table,
+        "counts": result.counts,
+        "missing": result.missing,
+        "warnings": result.doubts,
+    }
