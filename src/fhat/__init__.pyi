@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import folds as folds
 from . import plots as plots
 from . import scenarios as scenarios
+from . import sklearn as sklearn
 from .assess.bootstrapping.bootstrap import bootstrap as bootstrap
 from .assess.classification.boundary import boundary as boundary
 from .assess.classification.calibration import calibration as calibration
@@ -17,6 +18,7 @@ from .assess.inference.check import check as check
 from .assess.inference.step import step as step
 from .assess.inference.table import table as table
 from .assess.inference.vif import vif as vif
+from .assess.interpretation.importance import importance as importance
 from .assess.simulation.bayes import bayes_classifier as bayes_classifier
 from .assess.simulation.bias_variance import bias_variance as bias_variance
 from .assess.simulation.sampling import sampling_distribution as sampling_distribution
@@ -60,5 +62,7 @@ from .models.survival.log_rank import log_rank as log_rank
 from .numerics.randomness import RRandom as RRandom
 from .numerics.threads import set_threads as set_threads
 from .reports.page import report as report
+from .storage.saving import load as load
+from .storage.saving import save as save
 
 __version__: str
