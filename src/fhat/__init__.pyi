@@ -18,6 +18,7 @@ from .assess.inference.check import check as check
 from .assess.inference.step import step as step
 from .assess.inference.table import table as table
 from .assess.inference.vif import vif as vif
+from .assess.interpretation.effects import effects as effects
 from .assess.interpretation.importance import importance as importance
 from .assess.simulation.bayes import bayes_classifier as bayes_classifier
 from .assess.simulation.bias_variance import bias_variance as bias_variance
