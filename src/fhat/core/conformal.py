@@ -9,14 +9,20 @@ from fhat.core.resampling import held_out
 from fhat.core.splits import KFold, is_structured, make_splits, single_pass
 from fhat.data.sample import Sample
 from fhat.errors import DataError
-from fhat.numerics.arrays import Floats
+from fhat.numerics.arrays import Floats, Ints
+
+
+def held_out_errors(method: Method, sample: Sample, recipe: Method) -> tuple[Ints, Floats]:
+    """Rows and their errors, from 10 folds or from the recipe's grouped or forward folds."""
+    own = getattr(recipe, "cv", None) or getattr(recipe, "default_cv", None)
+    splitter = single_pass(own) if own is not None and is_structured(own) else KFold()
+    splits = make_splits(splitter, sample, 0)
+    return splits.test, sample.y[splits.test] - held_out([method], sample, splits).predictions[0]
 
 
 def held_out_misses(recipe: Method, sample: Sample) -> Floats:
-    """Sorted absolute errors from 10 folds, or from the grouped or forward folds of the fit."""
-    own = single_pass(getattr(recipe, "cv", KFold()))
-    splits = make_splits(own if is_structured(own) else KFold(), sample, 0)
-    misses = np.abs(held_out([recipe], sample, splits).predictions[0] - sample.y[splits.test])
+    """Sorted absolute errors. A tuned recipe is tuned again in each fold."""
+    misses = np.abs(held_out_errors(recipe, sample, recipe)[1])
     return np.sort(misses[~np.isnan(misses)])
 
 

@@ -1,0 +1,1 @@
+"""What any fit has learned of each predictor."""
