@@ -3,9 +3,10 @@
 Moments are only ever merged, never subtracted: one held-out 1e9 would cost a total all its digits.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -31,9 +32,32 @@ class Moments:
         mean = self.mean + gap * (other.weight / weight)
         return Moments(self.rows + other.rows, weight, mean, products)
 
+    def spread(self) -> Floats:
+        """Each column's standard deviation, with divisor n."""
+        return np.sqrt(self.products.diagonal() / self.weight)
+
+    def about(self, centred: bool) -> tuple[Floats, Floats]:
+        """The means and the products about them; or else zeros and the products about zero."""
+        if centred:
+            return self.mean, self.products
+        return np.zeros_like(self.mean), self.products + self.weight * np.outer(
+            self.mean, self.mean
+        )
+
 
 def merge(parts: Iterable[Moments]) -> Moments:
     return reduce(Moments.merged, parts)
+
+
+def complements(parts: Sequence[Moments], others: Moments | None = None) -> Iterator[Moments]:
+    """For each part in turn, all the rest merged: O(k log k) merges in O(log k) memory."""
+    if len(parts) == 1:
+        assert others is not None
+        yield others
+        return
+    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    for own, rest in (halves, halves[::-1]):
+        yield from complements(own, merge(rest if others is None else [others, *rest]))
 
 
 def moments(
@@ -43,27 +67,65 @@ def moments(
 
     It takes O(n p^2) time and O(p^2) memory. A constant column gets products of exactly 0.
     """
-    n, p = len(x) if rows is None else len(rows), x.shape[1]
-    extra = np.empty((len(x), 0)) if y is None else y if y.ndim == 2 else y[:, None]
-    width = p + extra.shape[1]
+    extra = _as_columns(y, len(x))
+    n, width = len(x) if rows is None else len(rows), x.shape[1] + extra.shape[1]
     if n == 0:
-        return Moments(0, 0.0, np.zeros(width), np.zeros((width, width)))
+        return _nothing(width)
 
-    def of_block(span: slice) -> Moments:
-        chosen = span if rows is None else rows[span]
-        source = x[chosen]
-        block = np.empty((len(source), width), order="F" if x.flags.f_contiguous else "C")
-        first = np.append(source[0], extra[chosen][0])
-        np.subtract(source, first[:p], out=block[:, :p])
-        np.subtract(extra[chosen], first[p:], out=block[:, p:])
-        shares = np.ones(len(block)) if weights is None else weights[chosen]
-        total = float(shares.sum())
-        mean = shares @ block / total
-        block -= mean
-        if weights is not None:
-            block *= np.sqrt(shares)[:, None]
-        return Moments(len(block), total, first + mean, block.T @ block)
+    def of_blocks(spans: list[slice]) -> Moments:
+        return merge(_of_rows(x, extra, weights, s if rows is None else rows[s]) for s in spans)
 
-    # Each block costs a merge of p^2 values, so wide data takes taller blocks.
-    size = max(block_rows(width), 4 * width)
-    return merge(map_pieces(lambda spans: merge(map(of_block, spans)), n, size))
+    return merge(map_pieces(of_blocks, n, _block_size(width)))
+
+
+def group_moments(
+    x: Floats, y: Floats | None, weights: Floats | None, labels: Ints, groups: int
+) -> list[Moments]:
+    """`moments` of the rows with each label from 0, reading the rows about once in all."""
+    extra = _as_columns(y, len(x))
+    width = x.shape[1] + extra.shape[1]
+    small = labels.astype(np.min_scalar_type(groups))  # NumPy sorts narrow integers by radix.
+
+    def of_blocks(spans: list[slice]) -> list[Moments]:
+        totals = [_nothing(width)] * groups
+        for span in spans:
+            rows = span.start + np.argsort(small[span], kind="stable")
+            ends = np.cumsum(np.bincount(labels[span])).tolist()
+            for group, (start, end) in enumerate(pairwise([0, *ends])):
+                if end > start:
+                    totals[group] = totals[group].merged(
+                        _of_rows(x, extra, weights, rows[start:end])
+                    )
+        return totals
+
+    pieces = map_pieces(of_blocks, len(x), _block_size(width) * max(groups // 3, 1))
+    return [merge(parts) for parts in zip(*pieces, strict=True)]
+
+
+def _as_columns(y: Floats | None, n: int) -> Floats:
+    return np.empty((n, 0)) if y is None else y if y.ndim == 2 else y[:, None]
+
+
+def _nothing(width: int) -> Moments:
+    return Moments(0, 0.0, np.zeros(width), np.zeros((width, width)))
+
+
+def _block_size(width: int) -> int:
+    """Each block costs a merge of p^2 values, so wide data takes taller blocks."""
+    return max(block_rows(width), 4 * width)
+
+
+def _of_rows(x: Floats, extra: Floats, weights: Floats | None, rows: slice | Ints) -> Moments:
+    by_column, p = x.flags.f_contiguous, x.shape[1]
+    source = x.T.take(rows, axis=1).T if by_column and not isinstance(rows, slice) else x[rows]
+    block = np.empty((len(source), p + extra.shape[1]), order="F" if by_column else "C")
+    first = np.append(source[0], extra[rows][0])
+    np.subtract(source, first[:p], out=block[:, :p])
+    np.subtract(extra[rows], first[p:], out=block[:, p:])
+    shares = np.ones(len(block)) if weights is None else weights[rows]
+    total = float(shares.sum())
+    mean = shares @ block / total
+    block -= mean
+    if weights is not None:
+        block *= np.sqrt(shares)[:, None]
+    return Moments(len(block), total, first + mean, block.T @ block)

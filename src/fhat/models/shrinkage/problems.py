@@ -1,0 +1,168 @@
+"""From a penalised method and its data to the solver that suits them."""
+
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from fhat.core import moment_folds
+from fhat.core.moment_folds import shares_of
+from fhat.data.design import Design
+from fhat.data.sample import Sample
+from fhat.errors import SettingError, UnsuitableError, suggestion
+from fhat.models.generalized import response
+from fhat.numerics.arrays import Floats, is_sparse
+from fhat.numerics.families import Family
+from fhat.numerics.lines import Lines
+from fhat.numerics.losses import CoxLoss, FamilyLoss, Loss, MultinomialLoss
+from fhat.numerics.moments import Moments
+from fhat.numerics.penalised_path import MomentProblem, Path, Penalty, RowProblem
+from fhat.numerics.ridge import RidgeProblem, RotatedProblem
+from fhat.numerics.scaled_columns import ScaledColumns, weighted_centre_and_spread
+from fhat.numerics.spectrum import Spectrum
+
+if TYPE_CHECKING:
+    from fhat.models.shrinkage.penalised import ElasticNet
+
+# Of the linear predictor. The last step is taken but not checked, so the error is smaller still.
+_TOLERANCE = 1e-10
+_FOLD_TOLERANCE = 1e-6
+
+
+class Problem(Protocol):
+    @property
+    def top(self) -> float:
+        """The first penalty of the default grid."""
+
+    def path(self, penalties: Floats) -> Path: ...
+
+
+def family_of(method: "ElasticNet", sample: Sample) -> str:
+    if sample.task == "classification":
+        return (
+            "binomial"
+            if sample.n_classes == 2 and method.family != "multinomial"
+            else "multinomial"
+        )
+    return "cox" if sample.task == "survival" else method.family or "gaussian"
+
+
+def adapted(method: "ElasticNet", sample: Sample) -> Sample:
+    design = sample.design
+    known = (
+        [*dict.fromkeys([*(term.label for term in design.terms), *design.columns])]
+        if method.keep
+        else []
+    )
+    for name in set(method.keep) - {each.strip("`") for each in known} - set(known):
+        raise SettingError(f"`keep` names `{name}`, which is no term. {suggestion(name, known)}")
+    if method.keep and not _factors(method, design).any():
+        raise SettingError("`keep` names every term, so nothing is penalised. Use lm, glm or cox.")
+    if sample.task == "survival":
+        from fhat.models.survival.hazards import require_events
+
+        require_events(sample)
+    elif sample.strata is not None:
+        raise UnsuitableError("strata() needs a Surv() response. Use the column as a predictor.")
+    if method.family in ("binomial", "poisson"):
+        sample = response.adapted(sample, Family.of(method.family))
+    if sample.offset is not None and family_of(method, sample) == "multinomial":
+        raise UnsuitableError("One offset() cannot serve several classes. Make it a predictor.")
+    return sample
+
+
+def of_moments(method: "ElasticNet", moments: Moments, design: Design) -> Problem:
+    """For a Gaussian response."""
+    penalty = _penalty(method, design)
+    if _is_plain_ridge(method):
+        spectrum = Spectrum.of_moments(moments, design.intercept, method.scale)
+        return RidgeProblem(spectrum, penalty)
+    return MomentProblem(moments, design.intercept, penalty)
+
+
+def of_sample(method: "ElasticNet", sample: Sample, in_fold: bool = False) -> Problem:
+    design, family = sample.design, family_of(method, sample)
+    if family == "gaussian" and moment_folds.is_tall(sample):
+        return of_moments(method, moment_folds.moments_of(sample), design)
+    penalty, shares, (n, p) = _penalty(method, design), shares_of(sample), sample.x.shape
+    loss, spread, origin = loss_of(method, sample), None, 0.0
+    if family == "gaussian":
+        y = moment_folds.net_response(sample)
+        if _is_plain_ridge(method) and not is_sparse(sample.x):
+            return RidgeProblem(moment_folds.spectrum_of(sample, method.scale), penalty)
+        (mean,), (spread,) = weighted_centre_and_spread(y[:, None], shares)
+        origin = float(mean) * design.intercept
+        spread = float(np.hypot(mean - origin, spread))
+        loss = FamilyLoss(Family.of(family), y - origin, shares)
+    problem = RowProblem(
+        sample.cached(_columns),
+        loss,
+        design.intercept and family != "cox",
+        penalty,
+        _FOLD_TOLERANCE if in_fold else _TOLERANCE,
+        spread,
+        origin,
+    )
+    if method.l1_ratio == 0 and p > n and not is_sparse(sample.x):
+        return RotatedProblem(problem, shares)
+    return problem
+
+
+def loss_of(method: "ElasticNet", sample: Sample) -> Loss:
+    family = family_of(method, sample)
+    if family == "cox":
+        from fhat.models.survival.hazards import likelihood_of
+
+        return CoxLoss(likelihood_of(sample, method.ties), sample.offset)
+    if family == "multinomial":
+        return MultinomialLoss(np.ascontiguousarray(sample.indicators().T), shares_of(sample))
+    y = response.numeric_response(sample)
+    return FamilyLoss(Family.of(family), y, shares_of(sample), sample.offset)
+
+
+def deviances(method: "ElasticNet", sample: Sample, lines: Lines) -> Floats:
+    """Of each model on a path."""
+    loss, weight = (
+        loss_of(method, sample),
+        len(sample) if sample.weights is None else sample.weights.sum(),
+    )
+    etas = lines(sample.x).reshape(-1, len(loss.start()), len(sample))
+    return 2 * weight * np.array([loss.value(eta) for eta in etas])
+
+
+def null_deviance(method: "ElasticNet", sample: Sample) -> float:
+    """With no predictor, but with any intercept and offset."""
+    family, none = family_of(method, sample), np.empty(0)
+    intercept = sample.design.intercept and family != "cox"
+    loss = loss_of(method, sample)
+    levels = loss.start() * intercept
+    if family == "binomial" and intercept and sample.offset is not None:
+        columns = ScaledColumns(np.zeros((len(sample), 1)), *np.zeros((3, 1)))
+        problem = RowProblem(columns, loss, True, Penalty(1.0, np.ones(1), True), _TOLERANCE)
+        levels = problem.path(np.ones(1)).lines.levels
+    lines = Lines(np.empty(0, np.intp), none, levels, np.empty((len(levels), 0)))
+    return float(deviances(method, sample, lines)[0])
+
+
+def _is_plain_ridge(method: "ElasticNet") -> bool:
+    return method.l1_ratio == 0 and not method.keep
+
+
+def _columns(sample: Sample) -> ScaledColumns:
+    centred = sample.design.intercept or sample.task == "survival"
+    return ScaledColumns.of(sample.x, shares_of(sample), centred)
+
+
+def _penalty(method: "ElasticNet", design: Design) -> Penalty:
+    return Penalty(method.l1_ratio, _factors(method, design), method.scale)
+
+
+def _factors(method: "ElasticNet", design: Design) -> Floats:
+    """0 for a kept column. As in glmnet, the others grow so that the mean stays 1."""
+    factors = np.ones(design.width)
+    if not method.keep:
+        return factors
+    kept = {name.strip("`") for name in method.keep}
+    factors[[name.strip("`") in kept for name in design.columns]] = 0.0
+    for term in design.terms:
+        factors[term.columns] *= term.label.strip("`") not in kept
+    return factors / (factors.mean() or 1.0)

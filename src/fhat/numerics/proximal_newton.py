@@ -1,0 +1,105 @@
+"""Follows a penalised loss's minimum from one penalty to the next, on a fixed set of columns."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fhat.numerics.arrays import Floats, Ints, is_sparse
+from fhat.numerics.losses import Loss
+from fhat.numerics.quadratics import ColumnQuadratic, GramQuadratic, penalty_of
+from fhat.numerics.threads import stop_if_cancelled
+
+_MOST_STEPS = 200
+_SURE_STEP = 1e-2  # a move this small in the linear predictor cannot raise the objective by much
+_SLOW = 0.3  # when steps shrink by less than this, the Hessian is out of date
+
+
+class Point(NamedTuple):
+    coef: Floats
+    gradient: Floats  # minus the loss's, at `coef`
+    eta: Floats
+    residuals: Floats
+
+
+class ProximalNewton:
+    """Newton's method, with descent for each step and a Hessian that is renewed only when it pays.
+
+    Coefficient j multiplies row j of `block` in the linear predictor `outputs[j]`. It has converged
+    when a step moves the predictors by less than `tolerance`, in root mean square.
+    """
+
+    def __init__(
+        self, loss: Loss, block: Any, outputs: Ints, coef: Floats, tolerance: float, exact: bool
+    ) -> None:
+        self.loss, self.block, self.outputs, self.tolerance = loss, block, outputs, tolerance
+        self.exact = exact  # whether the loss is quadratic, so that one Hessian serves for ever
+        self.predictors = len(loss.start())
+        self.places = outputs, np.arange(len(outputs))
+        self.point = self._evaluate(coef)
+        self.last = self.before = self.point
+        self._renew()
+
+    def solve(self, l1: Floats, l2: Floats, momentum: float) -> tuple[Point, bool]:
+        """The minimum, and whether it was reached. Its `eta` and `residuals` lag by one step.
+
+        `momentum` is this change of penalty as a share of the one before.
+        """
+        stop_if_cancelled()
+        converged, size = False, np.inf
+        self._leap(l1, l2, 0.0 if self.exact else momentum)
+        for _ in range(_MOST_STEPS):
+            point, previous = self.point, size
+            target, size = self._step(point.coef, point.gradient, l1, l2)
+            if converged := size <= self.tolerance:
+                break
+            self._move(target, size, l1, l2)
+            self.extra_steps += 1
+            if not self.exact and (self.extra_steps > self.model.cost or size > _SLOW * previous):
+                self._renew()
+        self.before, self.last = self.last, self.point
+        return self.point._replace(coef=target) if converged else self.point, converged
+
+    def _leap(self, l1: Floats, l2: Floats, momentum: float) -> None:
+        """A first step, from where the last two solutions point, that costs no evaluation."""
+        last, before = self.last, self.before
+        coef = last.coef + momentum * (last.coef - before.coef)
+        gradient = last.gradient + momentum * (last.gradient - before.gradient)
+        target, size = self._step(coef, gradient, l1, l2)
+        self._move(target, size if momentum <= 1.01 else np.inf, l1, l2)
+
+    def _step(self, coef: Floats, gradient: Floats, l1: Floats, l2: Floats) -> tuple[Floats, float]:
+        curvature = self.model.typical_curvature + 1e-300
+        target, length = self.model.minimise(coef, gradient, l1, l2, self.tolerance * curvature)
+        return target, (abs(length) / curvature) ** 0.5
+
+    def _move(self, target: Floats, size: float, l1: Floats, l2: Floats) -> None:
+        """To the target, or as much of the way as lowers the objective."""
+        start, eta = self.point, self._predict(target)
+        if not (size <= _SURE_STEP or self.exact):
+            height = self.loss.value(start.eta) + penalty_of(start.coef, l1, l2)
+            for _ in range(40):
+                if self.loss.value(eta) + penalty_of(target, l1, l2) <= height * (1 + 1e-12):
+                    break
+                target, eta = (start.coef + target) / 2, (start.eta + eta) / 2
+            else:
+                return
+        self.point = self._evaluate(target, eta)
+
+    def _renew(self) -> None:
+        kind = ColumnQuadratic if is_sparse(self.block) else GramQuadratic
+        self.model = kind(self.loss, self.point.eta, self.block, self.outputs)
+        self.extra_steps = 0
+
+    def _predict(self, coef: Floats) -> Floats:
+        if self.predictors == 1:
+            return (coef @ self.block)[None]
+        spread = np.zeros((self.predictors, len(coef)))
+        spread[self.places] = coef
+        return np.ascontiguousarray(spread @ self.block)
+
+    def _evaluate(self, coef: Floats, eta: Floats | None = None) -> Point:
+        eta = self._predict(coef) if eta is None else eta
+        residuals = self.loss.residuals(eta)
+        if self.predictors == 1:
+            return Point(coef, self.block @ residuals[0], eta, residuals)
+        return Point(coef, (self.block @ residuals.T).T[self.places], eta, residuals)

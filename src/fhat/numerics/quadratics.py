@@ -1,0 +1,97 @@
+"""A loss's quadratic approximation on some coefficients, in the two forms that descent takes."""
+
+from typing import Any
+
+import numpy as np
+
+from fhat.numerics.arrays import Floats, Ints
+from fhat.numerics.descent import Cholesky, descend, sweep_columns
+from fhat.numerics.losses import Loss
+from fhat.numerics.threads import stop_if_cancelled
+
+_SWEEPS_PER_LEAP = 5
+_MOST_LEAPS = 200
+_PROGRESS = 0.03  # A quadratic that is only a model is not worth solving further than this.
+
+
+def penalty_of(coef: Floats, l1: Floats, l2: Floats) -> float:
+    return float(l1 @ np.abs(coef) + (l2 * coef) @ coef / 2)
+
+
+class GramQuadratic:
+    """Holds the Hessian whole, and finds the exact minimum."""
+
+    def __init__(self, loss: Loss, eta: Floats, block: Floats, outputs: Ints) -> None:
+        self.gram = loss.hessian(eta, block, outputs)
+        self.factor = Cholesky.empty(len(block))
+        self.typical_curvature = float(self.gram.trace()) / max(len(block), 1)
+        self.cost = len(block) / 16  # of making it, in evaluations of the gradient
+
+    def minimise(
+        self, coef: Floats, gradient: Floats, l1: Floats, l2: Floats, tolerance: float
+    ) -> tuple[Floats, float]:
+        """The best coefficients, and the move's squared length in the Hessian's measure."""
+        best, left = coef.copy(), gradient.copy()
+        descend(self.gram, left, best, l1, l2, 1e-3 * tolerance, *self.factor)
+        return best, float((best - coef) @ (gradient - left))
+
+
+class ColumnQuadratic:
+    """Works on the sparse columns themselves, in memory proportional to their non-zeros."""
+
+    cost = 0.0
+
+    def __init__(self, loss: Loss, eta: Floats, block: Any, outputs: Ints) -> None:
+        self.block, self.outputs = block, outputs
+        self.rows = block.indices.view(f"u{block.indices.itemsize}")  # spares a test for negatives
+        self.weights, self.shares = loss.curvature(eta)
+        own = self.weights * (1 - self.shares) if len(self.shares) else self.weights
+        squares = type(block)((block.data**2, block.indices, block.indptr), shape=block.shape)
+        self.diagonal = (squares @ own.T)[np.arange(len(outputs)), outputs]
+        self.typical_curvature = float(self.diagonal.mean())
+
+    def minimise(
+        self, coef: Floats, gradient: Floats, l1: Floats, l2: Floats, tolerance: float
+    ) -> tuple[Floats, float]:
+        """Sweeps, with a leap by Anderson's extrapolation after every few."""
+        best = coef.copy()
+        pushed = np.zeros((len(self.weights) + bool(len(self.shares)), self.weights.shape[1]))
+        columns = self.block.data, self.rows, self.block.indptr, self.outputs
+
+        def sweep(visit: Ints) -> float:
+            model = gradient, self.diagonal, best, l1, l2, self.weights, self.shares
+            return sweep_columns(*columns, visit, *model, pushed)
+
+        def objective(values: Floats, moves: Floats) -> float:
+            return self._length(moves) / 2 - gradient @ (values - coef) + penalty_of(values, l1, l2)
+
+        everything = np.arange(len(coef))
+        goal = max(_PROGRESS * sweep(everything), 0.1 * tolerance)
+        for _ in range(_MOST_LEAPS):
+            stop_if_cancelled()
+            active, history = np.flatnonzero(best), [(best.copy(), pushed.copy())]
+            while len(history) <= _SWEEPS_PER_LEAP and sweep(active) > goal:
+                history.append((best.copy(), pushed.copy()))
+            if len(history) > _SWEEPS_PER_LEAP:
+                leap = _extrapolated(*map(np.array, zip(*history, strict=True)))
+                if objective(*leap) < objective(best, pushed):
+                    best[:], pushed[:] = leap
+            elif sweep(everything) <= goal:
+                break
+        return best, self._length(pushed)
+
+    def _length(self, pushed: Floats) -> float:
+        moves = pushed[: len(self.weights)]
+        squares = np.divide(moves**2, self.weights, np.zeros_like(moves), where=self.weights > 0)
+        shared = pushed[-1] ** 2 / self.weights.sum(axis=0) if len(self.shares) else 0.0
+        return float(squares.sum() - np.sum(shared))
+
+
+def _extrapolated(coefs: Floats, pushes: Floats) -> tuple[Floats, Floats]:
+    """The mixture of the last few iterates whose moves most nearly cancel."""
+    moves = np.diff(coefs, axis=0)
+    products = moves @ moves.T
+    products += 1e-12 * products.trace() * np.eye(len(moves))
+    mixture = np.linalg.solve(products, np.ones(len(moves)))
+    mixture /= mixture.sum()
+    return mixture @ coefs[1:], np.tensordot(mixture, pushes[1:], 1)
