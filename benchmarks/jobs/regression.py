@@ -1,4 +1,4 @@
-"""lm, binary logistic and the smoothing spline."""
+"""lm, glm, logistic and the smoothing spline."""
 
 from functools import partial
 
@@ -18,29 +18,44 @@ def binary_data():
     return {"x": x, "y": (random.random(len(x)) < chance).astype(float)}
 
 
+def count_data():
+    x, random = normal_columns(500_000, 40)
+    return {"x": x, "y": random.poisson(np.exp(1 + x @ random.normal(scale=0.1, size=40))) * 1.0}
+
+
+def class_data():
+    x, random = normal_columns(200_000, 20)
+    scores = x @ random.normal(scale=0.3, size=(20, 5)) + random.gumbel(size=(len(x), 5))
+    return {"x": x, "y": scores.argmax(axis=1)}
+
+
 def curve_data():
     random = np.random.default_rng(0)
     x = random.uniform(0, 10, 200_000)
     return {"x": x, "y": np.sin(x) + random.normal(0, 0.5, len(x)), "new": np.linspace(1, 9, 9)}
 
 
-def both_interfaces(method, answer):
+def both_interfaces(method, answer, **settings):
     def arrays(x, y):
         import fhat as fh
 
-        return lambda: answer(getattr(fh, method)(x, y))
+        return lambda: answer(getattr(fh, method)(x, y, **settings))
 
     def formula(x, y):
         import fhat as fh
 
         table = as_table(x, y=y)
-        return lambda: answer(getattr(fh, method)("y ~ .", table))
+        return lambda: answer(getattr(fh, method)("y ~ .", table, **settings))
 
     return {"arrays": arrays, "formula": formula}
 
 
 def slopes(fit):
     return fit.tidy()["estimate"].to_numpy()[1:]
+
+
+def slopes_by_class(fit):
+    return fit.tidy()["estimate"].to_numpy().reshape(len(fit.classes) - 1, -1)[:, 1:]
 
 
 def statsmodels_ols(x, y):
@@ -63,10 +78,21 @@ def sklearn_logistic(x, y, solver):
     return lambda: LogisticRegression(C=np.inf, solver=solver, tol=1e-6).fit(x, y).coef_
 
 
-def glum_logistic(x, y):
+def sklearn_multinomial(x, y, solver):
+    fit = sklearn_logistic(x, y, solver)
+    return lambda: (coef := fit())[1:] - coef[0]
+
+
+def sklearn_poisson(x, y, solver):
+    from sklearn.linear_model import PoissonRegressor
+
+    return lambda: PoissonRegressor(alpha=0, solver=solver, tol=1e-6).fit(x, y).coef_
+
+
+def glum(x, y, family):
     from glum import GeneralizedLinearRegressor
 
-    return lambda: GeneralizedLinearRegressor(family="binomial", alpha=0).fit(x, y).coef_
+    return lambda: GeneralizedLinearRegressor(family=family, alpha=0).fit(x, y).coef_
 
 
 def fhat_spline(x, y, new):
@@ -103,9 +129,34 @@ JOBS = [
         {
             "scikit-learn (lbfgs)": partial(sklearn_logistic, solver="lbfgs"),
             "scikit-learn (Newton)": partial(sklearn_logistic, solver="newton-cholesky"),
-            "glum": glum_logistic,
+            "glum": partial(glum, family="binomial"),
         },
         target=3,
+        tolerance=1e-4,
+    ),
+    Job(
+        "glm, Poisson, with standard errors",
+        "500,000 × 40",
+        count_data,
+        both_interfaces("glm", slopes, family="poisson"),
+        {
+            "scikit-learn (lbfgs)": partial(sklearn_poisson, solver="lbfgs"),
+            "scikit-learn (Newton)": partial(sklearn_poisson, solver="newton-cholesky"),
+            "glum": partial(glum, family="poisson"),
+        },
+        target=2,
+        tolerance=1e-4,
+    ),
+    Job(
+        "multinomial, 5 classes, with standard errors",
+        "200,000 × 20",
+        class_data,
+        both_interfaces("logistic", slopes_by_class),
+        {
+            "scikit-learn (lbfgs)": partial(sklearn_multinomial, solver="lbfgs"),
+            "scikit-learn (Newton)": partial(sklearn_multinomial, solver="newton-cholesky"),
+        },
+        target=2,
         tolerance=1e-4,
     ),
     Job(

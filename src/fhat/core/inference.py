@@ -75,6 +75,7 @@ class Likelihood(NamedTuple):
     dispersion: float | None = None
     family: str = "gaussian"  # only fits that agree on it, link included, can be compared
     n: int | None = None  # the count in BIC's penalty, if not the rows
+    loglik: float | None = None  # for AIC, where it does not follow from the deviance alone
 
 
 class Finding(NamedTuple):

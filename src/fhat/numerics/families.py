@@ -94,6 +94,19 @@ class Family:
         """Whether the dispersion is estimated, rather than fixed at 1."""
         return self.name not in ("binomial", "poisson")
 
+    @property
+    def can_separate(self) -> bool:
+        """Whether a response at the edge of its range can send coefficients off to infinity."""
+        return self.distribution in ("binomial", "poisson") and self.link not in (
+            "identity",
+            "sqrt",
+        )
+
+    @property
+    def label(self) -> str:
+        """With the link, if that is not the default."""
+        return self.name if self.link == LINKS[self.name][0] else f"{self.name}({self.link})"
+
     def mean(self, eta: Floats) -> Floats:
         return _LINKS[self.link].mean(eta)
 
@@ -132,6 +145,12 @@ class Family:
             rest = self.complement(eta)
             return (slope / mean) * (slope / rest), (y * rest - (1 - y) * mean) / slope
         return slope**2 / self.variance(mean), (y - mean) / slope
+
+    def score(self, y: Floats, eta: Floats) -> Floats:
+        """The log likelihood's slope in `eta`: the working weight times the working residual."""
+        if self.link == "logit" or (self.link == "log" and self.distribution == "poisson"):
+            return y - self.mean(eta)
+        return np.multiply(*self.working(y, eta))
 
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         """It is not finite where `eta` is outside the family's range."""

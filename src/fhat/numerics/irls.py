@@ -5,26 +5,27 @@ from functools import partial
 
 import numpy as np
 
-from fhat.numerics.arrays import Floats, Mask
+from fhat.numerics.arrays import Floats
 from fhat.numerics.factorisation import Regression, regress, rough_centre
 from fhat.numerics.families import Family
 from fhat.numerics.least_squares import LinearPredictor
+from fhat.numerics.quasi_newton import approach, pilot_stride
 from fhat.numerics.threads import map_blocks, stop_if_cancelled
 
-_MOST_STEPS = 100
-_MOST_QUASI_STEPS = 8
-_SETTLED = 1e-14  # mean squared change of the linear predictor at convergence
-_SETTLED_ON_MANY_ROWS = 1e-11  # Its effect on the standard errors then averages out.
-_STALLED = 1e-10  # a fall in deviance too small to matter
-_PILOT_ROWS_PER_COLUMN = 600
+MOST_STEPS = 200
+SETTLED = 1e-14  # mean squared change of the linear predictor at convergence
+SETTLED_ON_MANY_ROWS = 1e-11  # Its effect on the standard errors then averages out.
+STALLED = 1e-10  # a fall in deviance too small to matter
+DRIFTING = 0.01  # a change in a row's linear predictor that is large for a stalled step
+SETTLED_FOR_A_PILOT = 1e-4
 _GRADIENT_BLOCK = 1 << 18  # values; large, so that little time is spent holding the GIL
 
 
 @dataclass(frozen=True, eq=False)
 class Irls:
     line: LinearPredictor
-    deviance: float
-    steps: int
+    deviance: float  # infinite if no coefficients were found that keep every mean in range
+    pearson: float  # the sum of squared Pearson residuals
     converged: bool
     # When the likelihood has no maximum: the direction in which the coefficients run off.
     drift: LinearPredictor | None
@@ -37,6 +38,7 @@ def irls(
     weights: Floats | None = None,
     offset: Floats | None = None,
     intercept: bool = True,
+    settled: float = SETTLED,
 ) -> Irls:
     """Maximise the likelihood by Newton's method (Fisher scoring), halving steps that overshoot."""
     shift = rough_centre(x, intercept)
@@ -50,13 +52,12 @@ def irls(
             else shifted @ point[1:] + (point[0] + known)
         )
         with np.errstate(all="ignore"):
-            (weight, residual), deviance = (
-                family.working(y[rows], eta),
-                family.deviance(y[rows], eta),
-            )
+            weight, residual = family.working(y[rows], eta)
+            deviance = family.deviance(y[rows], eta)
             total = float(deviance.sum() if prior is None else deviance @ prior)
-        if not np.isfinite(total):
-            return np.ones(len(eta)), np.zeros(len(eta)), np.inf
+            # Past this, the cross-products of a step that overshot would overflow.
+            if not (np.isfinite(total) and (weight * residual) @ residual + weight.sum() < 1e200):
+                return np.ones(len(eta)), np.zeros(len(eta)), np.inf
         if point is None:
             residual = residual + eta - known
         return np.sqrt(weight if prior is None else weight * prior), residual, total
@@ -69,40 +70,64 @@ def irls(
         level = point[0] + (result.space.centre - shift) @ point[1:]
         return LinearPredictor(result.space, point[1:], level, point[0] - shift @ point[1:])
 
-    kept: Mask
+    result, point = None, np.zeros(len(shift) + 1)
+    point[0] = intercept * _flat(y, family, weights, offset)
     pilot = _pilot(x, y, family, weights, offset, intercept)
     if pilot is None:
         result = regress(x, shift, intercept, partial(target, None))
-        point, kept = step_of(result), result.space.kept
-        # A first step that leaves the family's range is drawn back towards the flat fit.
-        step = point - np.append(intercept * family.start(y, weights).mean(), np.zeros(len(shift)))
+        step, kept = step_of(result) - point, result.space.kept
     else:
-        pilot = _approach(x, y, family, weights, offset, pilot)
-        point = np.append(pilot.level + (shift - pilot.space.centre) @ pilot.slopes, pilot.slopes)
-        kept, step = pilot.space.kept, point.copy()
+        level = pilot.level + (shift - pilot.space.centre) @ pilot.slopes
+        step, kept = np.append(level, pilot.slopes) - point, pilot.space.kept
+        settled = max(settled, SETTLED_ON_MANY_ROWS)
 
-    deviance, stalls, converged = np.inf, 0, False
-    for steps in range(1, _MOST_STEPS + 1):  # noqa: B007  The count is part of the result.
+    # A first step that leaves the family's range is drawn back towards the flat fit.
+    deviance, stalls = np.inf, 0
+    unit = 1.0 if weights is None else float(weights.mean())
+    for _ in range(MOST_STEPS):
         stop_if_cancelled()
-        trial = regress(x, shift, intercept, partial(target, point), kept)
-        if not (np.isfinite(trial.total) and trial.total <= deviance + 1e-9 * abs(deviance)):
+        trial = regress(x, shift, intercept, partial(target, point + step), kept)
+        result = result or trial
+        if not (
+            np.isfinite(trial.total) and trial.total <= deviance + 1e-9 * abs(deviance) + 1e-20
+        ):
             step /= 2
-            point -= step
+            if np.isinf(deviance) and np.all(point + step == point):
+                break
             continue
-        result, deviance, step = trial, trial.total, step_of(trial)
-        point += step
+        point, result, deviance, step = point + step, trial, trial.total, step_of(trial)
         weight = result.space.total_weight
         fall = result.explained + result.level**2 * weight
-        unit = 1.0 if weights is None else float(weights.mean())
-        stalls = stalls + 1 if fall < _STALLED * min(unit, weight / len(y) * 1e12) else 0
-        if fall <= (_SETTLED if pilot is None else _SETTLED_ON_MANY_ROWS) * weight or stalls == 3:
-            converged = True
-            break
+        stalled = family.can_separate and fall < STALLED * min(unit, weight / len(y) * 1e12)
+        stalls = stalls + 1 if stalled else 0
+        if stalls == 3 or fall <= settled * weight * _squared_unit(family, as_line(point, result)):
+            # Near a maximum the steps vanish. Without one, each moves some rows as far as the
+            # last did. If a fraction of the rows has a maximum, so have they all.
+            drift = as_line(step, result)
+            moving = family.can_separate and pilot is None and _reach(drift, x) > DRIFTING
+            if stalls == 3 or not moving:
+                line, deviance = as_line(point + step, result), max(deviance - fall, 0.0)
+                return Irls(line, deviance, result.residual, True, drift if moving else None)
+    assert result is not None
+    return Irls(as_line(point, result), deviance, result.residual, False, None)
 
-    line, drift = as_line(point, result), as_line(step, result)
-    # Near a maximum the steps vanish. Without one, each still moves some rows as far as the last.
-    drifts = stalls > 0 and np.abs(result.space.combine(x, drift.slopes) + drift.level).max() > 0.05
-    return Irls(line, deviance, steps, converged, drift if drifts else None)
+
+def _reach(line: LinearPredictor, x: Floats) -> float:
+    return float(np.abs(line.space.combine(x, line.slopes) + line.level).max())
+
+
+def _flat(y: Floats, family: Family, weights: Floats | None, offset: Floats | None) -> float:
+    """An intercept that should keep every mean in range."""
+    rows = slice(None, None, max(len(y) // 4096, 1))
+    level = family.start(y[rows], None if weights is None else weights[rows]).mean()
+    return float(level if offset is None else level - offset[rows].mean())
+
+
+def _squared_unit(family: Family, line: LinearPredictor) -> float:
+    """The size against which to judge a change in a linear predictor that has units."""
+    if family.link not in ("identity", "inverse", "sqrt"):
+        return 1.0
+    return line.level**2 + float(np.square(line.slopes * line.space.spread).sum())
 
 
 def _pilot(
@@ -113,63 +138,33 @@ def _pilot(
     offset: Floats | None,
     intercept: bool,
 ) -> LinearPredictor | None:
-    """On many rows, a fit to a fraction of them saves the first passes over all."""
-    stride = len(x) // (_PILOT_ROWS_PER_COLUMN * (x.shape[1] + 1))
-    if stride < 4:
+    """On many rows, a fit to a fraction of them, then steps that cost a third of Newton's."""
+    stride = pilot_stride(*x.shape)
+    if stride is None or x.shape[1] == 0:
         return None
     part = [None if values is None else values[::stride].copy() for values in (weights, offset)]
-    pilot = irls(x[::stride].copy("K"), y[::stride].copy(), family, part[0], part[1], intercept)
-    sound = pilot.converged and pilot.drift is None and pilot.line.space.kept.all()
-    return pilot.line if sound else None
-
-
-def _approach(
-    x: Floats,
-    y: Floats,
-    family: Family,
-    weights: Floats | None,
-    offset: Floats | None,
-    line: LinearPredictor,
-) -> LinearPredictor:
-    """Quasi-Newton (BFGS) steps from the pilot's curvature: each costs a third of a Newton step."""
-    space = line.space
+    some = x[::stride].copy("K"), y[::stride].copy()
+    pilot = irls(*some, family, part[0], part[1], intercept, SETTLED_FOR_A_PILOT)
+    line, space = pilot.line, pilot.line.space
+    if not (pilot.converged and pilot.drift is None and space.kept.all()):
+        return None
     if np.any(np.abs(space.centre) > 1e4 * space.spread):
         return line
 
-    def gradient_of(rows: slice) -> Floats:
-        eta = x[rows] @ line.slopes + (line.level - space.centre @ line.slopes)
+    def scores(point: Floats, rows: slice) -> Floats:
+        eta = x[rows] @ point[1:] + (point[0] - space.centre @ point[1:])
         with np.errstate(all="ignore"):
-            weight, residual = family.working(
-                y[rows], eta if offset is None else eta + offset[rows]
-            )
-            weight = weight if weights is None else weight * weights[rows]
-            score = weight * residual
-            return np.concatenate([[weight.sum(), score.sum()], score @ x[rows]])
+            score = family.score(y[rows], eta if offset is None else eta + offset[rows])
+            score = score if weights is None else score * weights[rows]
+            return np.append(score.sum(), score @ x[rows])
 
-    best, lowest, previous = line, np.inf, None
-    for _ in range(_MOST_QUASI_STEPS):
+    def gradient_at(point: Floats) -> Floats:
         size = max(_GRADIENT_BLOCK // x.shape[1], 1024)
-        weight, total, *sums = np.sum(map_blocks(gradient_of, len(x), size), axis=0)
-        gradient = np.append(space.intercept * total, sums - total * space.centre)
-        if previous is None:
-            inverse = np.zeros((len(gradient), len(gradient)))
-            inverse[0, 0], inverse[1:, 1:] = (
-                1,
-                space.inverse_root @ space.inverse_root.T * space.total_weight,
-            )
-            inverse /= weight
-        else:
-            change = previous[1] - gradient
-            along = np.eye(len(change)) - np.outer(previous[0], change) / (previous[0] @ change)
-            inverse = along @ inverse @ along.T + np.outer(previous[0], previous[0]) / (
-                previous[0] @ change
-            )
-        step = inverse @ gradient
-        fall = step @ gradient / weight
-        if not 0 <= fall < lowest / 4:
-            return best
-        best, shrinkage, lowest, previous = line, fall / lowest, fall, (step, gradient)
-        line = replace(line, level=line.level + step[0], slopes=line.slopes + step[1:])
-        if 0 < fall * shrinkage < _SETTLED_ON_MANY_ROWS / 2 or fall == 0:
-            break
-    return line
+        sums = np.sum(map_blocks(partial(scores, point), len(x), size), axis=0)
+        return np.append(intercept * sums[0], sums[1:] - sums[0] * space.centre)
+
+    inverse = np.diag(np.full(x.shape[1] + 1, 1 / space.total_weight))
+    inverse[1:, 1:] = space.inverse_root @ space.inverse_root.T
+    enough = SETTLED_ON_MANY_ROWS / 2 * stride * space.total_weight * _squared_unit(family, line)
+    point = approach(np.append(line.level, line.slopes), inverse / stride, gradient_at, enough)
+    return replace(line, level=point[0], slopes=point[1:])

@@ -79,3 +79,12 @@ def test_a_far_point_is_not_separation():
 def test_a_single_class():
     with pytest.raises(fh.DataError, match="`y` has only the class `No`"):
         fh.logistic("y ~ x", hard("single_class"))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_separation_at_a_rare_level_among_many_rows(classes):
+    random = np.random.default_rng(0)
+    data = {"x": random.normal(size=150_000), "y": random.integers(classes, size=150_000)}
+    data["g"] = np.where((np.arange(150_000) < 12) & (data["y"] != 1), "rare", "common")
+    with pytest.warns(fh.FhatWarning, match="at level `rare` of `g`"):
+        assert np.min(np.asarray(fh.logistic("y ~ x + g", data).coef)) == -np.inf

@@ -2,4 +2,7 @@
 
 from fhat.models.catalogue import Entry
 
-METHODS = [Entry("logistic", "logistic", chapter=4)]
+METHODS = [
+    Entry("logistic", "logistic", chapter=4),
+    Entry("glm", "glm", chapter=4, compared={}),
+]

@@ -8,9 +8,10 @@ from fhat.data.columns import level_name
 from fhat.data.sample import Sample
 from fhat.errors import count, listing
 from fhat.numerics.arrays import Floats, Mask
+from fhat.numerics.irls import DRIFTING
 from fhat.numerics.least_squares import LinearPredictor
 
-_REMEDY = "Remove or pool what separates them, or use ridge or lasso."
+REMEDY = "Remove or pool what separates them, or use ridge or lasso."
 
 
 class Separation(NamedTuple):
@@ -20,11 +21,11 @@ class Separation(NamedTuple):
     doubt: str
 
 
-def separation(sample: Sample, events: Floats, drift: LinearPredictor) -> Separation:
-    """`events` is 0 or 1 per row; `drift` is the direction in which the coefficients run off."""
+def separation(sample: Sample, events: Floats, drift: LinearPredictor, most: float) -> Separation:
+    """`events` runs from 0 to `most`; `drift` is the direction in which coefficients run off."""
     design, space = sample.design, drift.space
     movement = np.abs(space.combine(sample.x, drift.slopes) + drift.level)
-    separated = movement > 0.05
+    separated = movement > DRIFTING
     reach = np.abs(drift.slopes) * np.ptp(sample.x, axis=0)
     running = reach > 1e-4
     limits = np.where(running, np.copysign(np.inf, drift.slopes), 0.0)
@@ -34,19 +35,20 @@ def separation(sample: Sample, events: Floats, drift: LinearPredictor) -> Separa
         alone = _separate_alone(sample.x, events > 0)
         culprits = alone if alone.any() else running
         limits = np.where(culprits, limits, np.nan)
-        terms = _terms(sample, culprits)
+        terms = terms_with(sample, culprits)
         together = len(terms) > 1 and not alone.any()
         doubt = (
             f"{listing(terms)}{' together' * together} separate{'s' * (len(terms) == 1)} the "
             f"classes of `{design.response}` completely, so no finite estimate exists and no "
-            f"coefficient or p-value is valid. {_REMEDY}"
+            f"coefficient or p-value is valid. {REMEDY}"
         )
         constant = np.nan
     else:
+        place = _place(sample, events, most, separated, running)
         names = [design.columns[column] for column in np.flatnonzero(running)]
         doubt = (
-            f"There is quasi-complete separation {_place(sample, events, separated, running)}. "
-            f"No finite estimate exists for {listing(names)}. {_REMEDY}"
+            f"There is quasi-complete separation {place}. "
+            f"No finite estimate exists for {listing(names)}. {REMEDY}"
         )
     return Separation(np.append(constant, limits) if design.intercept else limits, doubt)
 
@@ -58,16 +60,17 @@ def _separate_alone(x: Floats, is_event: Mask) -> Mask:
     return (events.min(axis=0) > others.max(axis=0)) | (events.max(axis=0) < others.min(axis=0))
 
 
-def _terms(sample: Sample, columns: Mask) -> list[str]:
+def terms_with(sample: Sample, columns: Mask) -> list[str]:
+    """The terms that have any of these columns."""
     return [term.label for term in sample.design.terms if columns[term.columns].any()]
 
 
-def _place(sample: Sample, events: Floats, separated: Mask, running: Mask) -> str:
+def _place(sample: Sample, events: Floats, most: float, separated: Mask, running: Mask) -> str:
     """The levels where every row has one outcome, or else the terms and the rows."""
     design, places = sample.design, []
     for variable, codes in sample.factor_codes().items():
         sizes, hits = np.bincount(codes), np.bincount(codes, events)
-        for level in np.flatnonzero((hits == 0) | (hits == sizes)):
+        for level in np.flatnonzero((hits == 0) | (hits == most * sizes)):
             outcome = sample.y[np.argmax(codes == level)]
             outcome = design.classes[outcome] if design.classes else outcome
             places.append(
@@ -77,4 +80,4 @@ def _place(sample: Sample, events: Floats, separated: Mask, running: Mask) -> st
     if places:
         return "; ".join(places[:4]) + (f"; and {len(places) - 4} more" if len(places) > 4 else "")
     rows = count(int(separated.sum()), "row")
-    return f"by {listing(_terms(sample, running))}, which predicts {rows} perfectly"
+    return f"by {listing(terms_with(sample, running))}, which predicts {rows} perfectly"

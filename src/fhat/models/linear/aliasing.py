@@ -15,8 +15,6 @@ _MOST_EXPLAINED = 8
 
 def require_enough_rows(sample: Sample) -> None:
     coefficients = sample.x.shape[1] + sample.design.intercept
-    if coefficients == 0:
-        raise UnsuitableError("The formula has no terms and no intercept. Add one after the ~.")
     if len(sample) < coefficients:
         raise UnsuitableError(
             f"{count(len(sample), 'row')} cannot determine {coefficients:,} coefficients. "

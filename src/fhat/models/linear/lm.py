@@ -1,13 +1,13 @@
 """Linear regression (ISL chapter 3)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from fhat.core.fit import Fit
-from fhat.core.inference import Inference
+from fhat.core.inference import Finding, Inference, Likelihood
 from fhat.core.protocols import HeldOut
 from fhat.core.public import PublicMethod
 from fhat.core.settings import one_of, setting
@@ -19,8 +19,9 @@ from fhat.display.numbers import number, p_value
 from fhat.display.values import Block, Facts, Table
 from fhat.errors import UnsuitableError
 from fhat.models.linear.aliasing import aliasing_doubts, require_enough_rows
-from fhat.numerics.arrays import Floats
+from fhat.numerics.arrays import Floats, Ints
 from fhat.numerics.distributions import critical_value, f_p
+from fhat.numerics.downdating import neighbouring_fits, triangular_root
 from fhat.numerics.least_squares import LinearPredictor, least_squares
 from fhat.numerics.threads import block_rows, map_pieces
 
@@ -46,6 +47,7 @@ class Lm:
     tasks = ("regression",)
     accepts = ("weights", "offset")
     unpenalised = True
+    least_squares = True
 
     def fit(self, sample: Sample) -> "LinearModel":
         require_enough_rows(sample)
@@ -84,6 +86,23 @@ class Lm:
         room = np.where(leverage < _FULL_LEVERAGE, 1 - leverage, np.nan)
         predictions = sample.y - (sample.y - model.predict(sample)) / room
         return HeldOut(predictions[None, splits.test])
+
+    def submodels(self, sample: Sample) -> Callable[[Ints, list[Ints]], list[Likelihood]] | None:
+        """The fits to some columns, with each of several sets put in or taken out, in one pass."""
+        if len(sample) <= sample.x.shape[1] + 1 or sample.x.shape[1] == 0:
+            return None
+        full = Lm().fit(sample)
+        if not full.line.space.kept.all():
+            return None
+        root = triangular_root(full.line, full.rss)
+
+        def likelihoods(base: Ints, toggles: list[Ints]) -> list[Likelihood]:
+            sums, sizes = neighbouring_fits(root, base, toggles)
+            ranks = (size + full.line.space.intercept for size in sizes)
+            pairs = zip(sums, ranks, strict=True)
+            return [Likelihood(rss, rank, rss / (full.n - rank)) for rss, rank in pairs]
+
+        return likelihoods
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +145,9 @@ class LinearModel:
         return Inference.of_estimated(
             design.coefficient_names, estimate, covariance, self.df_residual
         )
+
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.rss, self.line.space.rank, self.variance)
 
     def interval(self, rows: Sample, kind: str, level: float) -> tuple[Floats, Floats] | None:
         """A prediction interval is for a new row of weight 1."""
@@ -192,6 +214,15 @@ class LinearModel:
                 "studentized": standardized * np.sqrt((df - 1) / (df - standardized**2)),
                 "cooks": standardized**2 * leverage / (room * self.line.space.rank),
             }
+
+    def checks(self, fit: Fit) -> list[Finding]:
+        from fhat.models.linear.problems import findings
+        from fhat.models.linear.residuals import Residuals
+
+        sample, rows = fit.sample, self.diagnostics(fit)
+        roots = np.ones(self.n) if sample.weights is None else np.sqrt(sample.weights)
+        pearson, fitted = roots * rows["residual"], self.line(sample.x)
+        return findings(Residuals.of(sample, self.line.space, fitted, roots, pearson, rows))
 
     def describe(self, fit: Fit) -> list[Block]:
         blocks: list[Block] = []

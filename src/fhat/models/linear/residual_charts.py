@@ -7,31 +7,38 @@ import numpy as np
 from fhat.core.pictures import shown_rows
 from fhat.data.sample import Sample
 from fhat.display.chart import Chart, Labels, Line, Mark, Points, Rule
-from fhat.numerics.arrays import Floats
+from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.distributions import normal_quantile
 
 
 def trend(x: Floats, y: Floats) -> Line:
-    """A local average, to guide the eye."""
-    order = np.argsort(x)
-    ranks = np.linspace(0, 1, len(x))
-    closeness = np.exp(-0.5 * np.square((np.linspace(0, 1, 60)[:, None] - ranks) / 0.08))
+    """Local lines through neighbours in rank, to guide the eye."""
+    order, shares = np.argsort(x), np.linspace(0, 1, 60)
+    x, y, at = x[order], y[order], np.quantile(x, 0.01 + 0.98 * shares)
+    closeness = np.exp(-0.5 * np.square((shares[:, None] - np.linspace(0, 1, len(x))) / 0.12))
     closeness /= closeness.sum(axis=1, keepdims=True)
-    return Line(closeness @ x[order], closeness @ y[order], colour=1)
+    centres = closeness @ x
+    gaps = x - centres[:, None]
+    spreads = (closeness * gaps**2).sum(axis=1) + 1e-3 * x.var() + 1e-300
+    return Line(at, closeness @ y + (at - centres) * ((closeness * gaps) @ y) / spreads, colour=1)
+
+
+def row_names(sample: Sample, rows: Array) -> list[object]:
+    """Their labels, or else their places in the user's table from 1."""
+    frame = sample.frame.take(rows)
+    return list(frame.positions + 1 if frame.labels.dtype.kind in "iu" else frame.labels)
 
 
 def residual_charts(
-    sample: Sample, fitted: Floats, diagnostics: Mapping[str, Floats]
+    sample: Sample, fitted: Floats, diagnostics: Mapping[str, Floats], kind: str = "Residual"
 ) -> list[Chart]:
     """`diagnostics` has `residual`, `studentized`, `leverage` and `cooks`."""
     studentized = diagnostics["studentized"]
     defined = np.flatnonzero(np.isfinite(studentized))
     if len(defined) < 3:
         marks: list[Mark] = [Rule(y=0), Points(fitted, diagnostics["residual"])]
-        return [Chart("Residuals against fitted values", "Fitted", "Residual", marks)]
+        return [Chart("Residuals against fitted values", "Fitted", kind, marks)]
     shown = defined[shown_rows(len(defined))]
-    labels = sample.frame.labels
-    names = sample.frame.positions + 1 if labels.dtype.kind in "iu" else labels
 
     def panel(x: Floats, y: Floats, size: Floats, *extra: Mark) -> list[Mark]:
         extreme = defined[np.argsort(-np.abs(size[defined]))[:3]]
@@ -39,7 +46,7 @@ def residual_charts(
         return [
             *extra,
             Points(x[rows], y[rows]),
-            Labels(x[extreme], y[extreme], list(names[extreme])),
+            Labels(x[extreme], y[extreme], row_names(sample, extreme)),
         ]
 
     expected = np.full(len(fitted), np.nan)
@@ -52,7 +59,7 @@ def residual_charts(
         Chart(
             "Residuals against fitted values",
             "Fitted",
-            "Residual",
+            kind,
             [*panel(fitted, residual, residual, Rule(y=0)), trend(fitted[shown], residual[shown])],
         ),
         Chart(

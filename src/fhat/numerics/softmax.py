@@ -1,0 +1,196 @@
+"""Multinomial logistic regression by Newton's method, in passes over blocks of rows.
+
+It works on whitened columns, so that neither their units nor their correlation costs digits.
+scikit-learn gives no covariance, and its solvers stop short of the maximum.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fhat.numerics import irls
+from fhat.numerics.arrays import EPSILON, Floats, Ints
+from fhat.numerics.factorisation import ColumnSpace, regress, rough_centre
+from fhat.numerics.quasi_newton import approach, pilot_stride
+from fhat.numerics.threads import block_rows, map_blocks, map_pieces, stop_if_cancelled
+
+_CACHED_VALUES = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """Each class's score is a line in the whitened columns. The first class scores 0."""
+
+    space: ColumnSpace
+    point: Floats  # (classes - 1, rank)
+
+    def whitening(self) -> Floats:
+        """Takes `space.centred_design` to columns of mean square 1 with no correlation."""
+        space, matrix = self.space, np.eye(self.space.rank)
+        matrix[space.intercept :, space.intercept :] = space.inverse_root
+        matrix[space.intercept :] *= np.sqrt(space.total_weight)
+        return matrix
+
+    def whitened(self, x: Floats) -> Floats:
+        """(rank, rows)."""
+        return self.whitening().T @ self.space.centred_design(x).T
+
+    def scores(self, x: Floats) -> Floats:
+        """(classes, rows)."""
+        space, lines = self.space, self.point @ self.whitening().T
+        slopes = np.zeros((len(lines) + 1, x.shape[1]))
+        slopes[1:, space.kept] = lines[:, space.intercept :]
+        level = np.append(0, lines[:, 0]) * space.intercept
+        if np.any(np.abs(space.centre) > 100 * space.spread):
+            return slopes @ (x - space.centre).T + level[:, None]
+        return slopes @ x.T + (level - slopes @ space.centre)[:, None]
+
+    def probabilities(self, x: Floats) -> Floats:
+        """(rows, classes); NaN for a row that the training rows cannot determine."""
+        size = block_rows(x.shape[1] + len(self.point))
+        parts = map_blocks(lambda rows: _normalised(self.scores(x[rows])).T, len(x), size)
+        chances = np.concatenate(parts) if parts else np.empty((0, len(self.point) + 1))
+        chances[~self.space.estimable(x)] = np.nan
+        return chances
+
+
+class SoftmaxFit(NamedTuple):
+    lines: Softmax
+    covariance: Floats  # of `lines.point`, flattened
+    deviance: float
+    converged: bool
+    drift: Softmax | None  # as in `Irls`
+
+
+def _normalised(scores: Floats) -> Floats:
+    scores -= scores.max(axis=0)
+    np.exp(np.maximum(scores, -300, out=scores), out=scores)
+    scores /= scores.sum(axis=0)
+    return scores
+
+
+def fit_softmax(
+    x: Floats,
+    y: Ints,
+    classes: int,
+    weights: Floats | None = None,
+    intercept: bool = True,
+    settled: float = irls.SETTLED,
+) -> SoftmaxFit:
+    """Each step takes O(n (classes p)^2) time and O((classes p)^2) memory."""
+    start = _pilot(x, y, classes, weights, intercept)
+    if start is None:
+        space = _space(x, weights, intercept)
+        step = np.zeros((classes - 1, space.rank))
+        if intercept:
+            totals = np.bincount(y, weights, classes)
+            step[:, 0] = np.log(totals[1:] / totals[0])
+    else:
+        space, step, settled = start.space, start.point, max(settled, irls.SETTLED_ON_MANY_ROWS)
+
+    point, deviance, stalls = np.zeros_like(step), np.inf, 0
+    unit = 1.0 if weights is None else float(weights.mean())
+    for _ in range(irls.MOST_STEPS):
+        stop_if_cancelled()
+        trial, gradient, information = _derivatives(Softmax(space, point + step), x, y, weights)
+        if not trial <= deviance * (1 + 1e-9):
+            step = step / 2
+            continue
+        point, deviance, covariance = point + step, trial, _inverse(information)
+        step = (covariance @ gradient).reshape(point.shape)
+        fall = float(step.ravel() @ gradient)
+        stalls = stalls + 1 if fall < irls.STALLED * unit else 0
+        if stalls == 3 or fall <= settled * information.diagonal().mean():
+            drift = Softmax(space, step)
+            moving = start is None and np.ptp(drift.scores(x), axis=0).max() > irls.DRIFTING
+            if stalls == 3 or not moving:
+                lines, deviance = Softmax(space, point + step), max(deviance - fall, 0.0)
+                return SoftmaxFit(lines, covariance, deviance, True, drift if moving else None)
+    return SoftmaxFit(Softmax(space, point), covariance, deviance, False, None)
+
+
+def _space(x: Floats, weights: Floats | None, intercept: bool) -> ColumnSpace:
+    def target(rows: slice, shifted: Floats) -> tuple[Floats | None, Floats, float]:
+        return None if weights is None else np.sqrt(weights[rows]), np.zeros(len(shifted)), 0.0
+
+    return regress(x, rough_centre(x, intercept), intercept, target).space
+
+
+def _inverse(information: Floats) -> Floats:
+    """Along a direction that separates classes, the information vanishes into rounding."""
+    floor = len(information) * EPSILON * information.diagonal().max()
+    return np.linalg.inv(information + floor * np.eye(len(information)))
+
+
+def _shortfalls(chances: Floats, y: Ints, weights: Floats | None) -> Floats:
+    """Overwrites the probabilities with the weighted indicators less those probabilities."""
+    own = y, np.arange(len(y))
+    chances[own] = 0
+    np.negative(chances, out=chances)
+    chances[own] = -chances.sum(axis=0)  # 1 - p would lose a near certainty's digits.
+    return chances if weights is None else chances * weights
+
+
+def _derivatives(
+    lines: Softmax, x: Floats, y: Ints, weights: Floats | None
+) -> tuple[float, Floats, Floats]:
+    """The deviance, and the log likelihood's gradient and information."""
+    classes, rank = len(lines.point) + 1, lines.space.rank
+    point = np.vstack([np.zeros(rank), lines.point])
+
+    def sums(blocks: list[slice]) -> tuple[float, Floats, Floats]:
+        deviance, gradient, products = 0.0, np.zeros_like(point), np.zeros((point.size,) * 2)
+        for rows in blocks:
+            prior = None if weights is None else weights[rows]
+            columns = lines.whitened(x[rows])
+            chances = _normalised(point @ columns)
+            surprise = -2 * np.log(chances[y[rows], np.arange(chances.shape[1])])
+            deviance += surprise.sum() if prior is None else surprise @ prior
+            scaled = chances if prior is None else chances * np.sqrt(prior)
+            spread = (scaled[:, None, :] * columns).reshape(point.size, -1)
+            products += spread @ spread.T
+            gradient += _shortfalls(chances, y[rows], prior) @ columns.T
+        return deviance, gradient, products
+
+    pieces = map_pieces(sums, len(x), max(_CACHED_VALUES // point.size, 1024))
+    deviance, gradient, products = (sum(parts) for parts in zip(*pieces, strict=True))
+    # p(1 - p) is the sum of p times each other class's probability, which needs no subtraction.
+    information, each = -products.reshape(classes, rank, classes, rank), np.arange(classes)
+    information[each, :, each] = 0
+    information[each, :, each] = -information.sum(axis=2)
+    return deviance, gradient[1:].ravel(), information[1:, :, 1:].reshape(lines.point.size, -1)
+
+
+def _pilot(
+    x: Floats, y: Ints, classes: int, weights: Floats | None, intercept: bool
+) -> Softmax | None:
+    """On many rows, a fit to a fraction of them, then steps that need only the gradient."""
+    stride = pilot_stride(*x.shape)
+    if stride is None or not np.bincount(y[::stride], minlength=classes).all():
+        return None
+    some = x[::stride].copy("K"), y[::stride].copy()
+    part = None if weights is None else weights[::stride].copy()
+    pilot = fit_softmax(*some, classes, part, intercept, irls.SETTLED_FOR_A_PILOT)
+    space, shape = pilot.lines.space, pilot.lines.point.shape
+    if not (pilot.converged and pilot.drift is None and space.kept.all()):
+        return None
+    if np.any(np.abs(space.centre) > 1e4 * space.spread):
+        return pilot.lines
+
+    def scores(lines: Softmax, rows: slice) -> Floats:
+        prior = None if weights is None else weights[rows]
+        shortfalls = _shortfalls(_normalised(lines.scores(x[rows])), y[rows], prior)[1:]
+        totals = shortfalls.sum(axis=1, keepdims=True)
+        return np.hstack([totals, shortfalls @ x[rows] - totals * space.centre])
+
+    def gradient_at(point: Floats) -> Floats:
+        lines = Softmax(space, point.reshape(shape))
+        sums = map_blocks(partial(scores, lines), len(x), block_rows(x.shape[1] + classes))
+        return (np.sum(sums, axis=0)[:, 1 - intercept :] @ lines.whitening()).ravel()
+
+    inverse = pilot.covariance / stride
+    enough = irls.SETTLED_ON_MANY_ROWS / 2 / inverse.diagonal().mean()
+    point = approach(pilot.lines.point.ravel(), inverse, gradient_at, enough)
+    return Softmax(space, point.reshape(shape))
