@@ -21,10 +21,11 @@ _ESCAPES = str.maketrans(
     }
 )
 _MINUS = re.compile(r"(?<![\w-])-(?=\d)")
+_STARS = re.compile(r"(?<=\d)(\{\*\}){1,3}$")
 
 
 def escape(text: str) -> str:
-    return printable(text).translate(_ESCAPES).replace("--", "-{}-")
+    return re.sub("-(?=-)", "-{}", printable(text).translate(_ESCAPES))
 
 
 def render(summary: Summary) -> str:
@@ -69,9 +70,15 @@ def _table(table: Table) -> str:
 
 def _row(texts: list[str], numeric: list[bool]) -> str:
     pairs = zip(map(escape, texts), numeric, strict=True)
-    shown = [_MINUS.sub("$-$", cell) if is_number else cell for cell, is_number in pairs]
+    shown = [_figure(cell) if is_number else cell for cell, is_number in pairs]
     # A rule above would take an opening parenthesis for its own option.
     return "{}" * texts[0].startswith("(") + " & ".join(shown) + r" \\"
+
+
+def _figure(cell: str) -> str:
+    """A true minus sign, and significance stars that leave the digits in line."""
+    cell = _MINUS.sub("$-$", cell.rstrip())
+    return _STARS.sub(lambda stars: rf"\rlap{{$^{{{'*' * stars[0].count('*')}}}$}}", cell)
 
 
 def _tabular(alignment: str, lines: list[str]) -> str:

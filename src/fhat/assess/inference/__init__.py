@@ -1,0 +1,1 @@
+"""Tests of terms and of assumptions, on any fit that offers what they need (ISL chapter 3)."""
