@@ -1,6 +1,6 @@
 """Measures of prediction error. Each keeps its natural sign."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -158,7 +158,11 @@ def as_metric(metric: Any, sample: Sample, method: object = None) -> Metric:
     known = METRICS.get(sample.task)
     if known is None:
         raise SettingError("This method has no response, so it has no prediction error to measure.")
-    name = str(metric or getattr(method, "default_metric", None) or next(iter(known))).casefold()
+    default = getattr(method, "default_metric", None)  # a name, or names by task
+    default = default.get(sample.task) if isinstance(default, Mapping) else default
+    name = str(metric or default or next(iter(known))).casefold()
+    if name in ("mse", "rmse") and sample.n_classes == 2:  # of the event's probability
+        return replace(METRICS["regression"][name], row_loss=_brier)
     if name not in known:
         raise SettingError(
             f"metric={metric!r} does not apply to {sample.task}. "
