@@ -56,6 +56,7 @@ from .models.selection.subset import subset as subset
 from .models.shrinkage.penalised import elastic_net as elastic_net
 from .models.shrinkage.penalised import lasso as lasso
 from .models.shrinkage.penalised import ridge as ridge
+from .models.smooth.gam import gam as gam
 from .models.smooth.loess import loess as loess
 from .models.smooth.smooth_spline import smooth_spline as smooth_spline
 from .models.survival.cox import cox as cox
