@@ -49,6 +49,7 @@ from .models.discriminant.qda import qda as qda
 from .models.generalized.glm import glm as glm
 from .models.generalized.logistic import logistic as logistic
 from .models.linear.lm import lm as lm
+from .models.margins.svm import svm as svm
 from .models.neighbours.knn import knn as knn
 from .models.selection.components import pcr as pcr
 from .models.selection.components import pls as pls
