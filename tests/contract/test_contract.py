@@ -187,4 +187,14 @@ def test_every_fit_prints_and_plots(trial, tmp_path):
     assert set(chosen(fit).items()) <= {(k, v) for k, v in fit.settings.items() if np.isscalar(v)}
     assert isinstance(fit.recipe, Tuned) == (fit.tuning is not None)
     assert "data:image/svg+xml" in fh.report(fit, tmp_path / "fit.html").read_text(encoding="utf-8")
-    assert said(replace(fit, training=None))  # as after saving
+
+
+@on_trials("saves")
+def test_a_saved_fit_predicts_and_prints_the_same(trial, tmp_path):
+    fit = trial.fit(DATA)
+    loaded = fh.load(fh.save(fit, tmp_path / "fit.fhat", intervals=False))
+    assert str(loaded) == str(fit)
+    pd.testing.assert_series_equal(loaded.glance(), fit.glance(), check_exact=True)
+    if "predict" not in trial.exempt:
+        assert loaded.predict(NEW).equals(fit.predict(NEW))
+    assert fh.report(loaded, tmp_path / "fit.html").exists()

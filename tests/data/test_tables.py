@@ -123,7 +123,7 @@ def test_imputation_uses_the_training_rows():
         (("y ~ x", {"x": [1, 2], "y": [1]}), "differ in length"),
         (("y ~ x", {"x": [], "y": []}), "no rows"),
         ((np.ones((3, 2)), [1, 2]), "2 values, but the table has 3 rows"),
-        ((np.ones((3, 2, 2)), [1, 2, 3]), "rows by columns"),
+        ((np.float64(1), [1, 2, 3]), "rows by columns"),
         (
             ("y ~ x", pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"])),
             "several columns named `x`",

@@ -10,9 +10,16 @@ import numpy as np
 from fhat.assess.comparison import Comparison
 from fhat.assess.contestants import Contestant, from_catalogue, from_fits
 from fhat.assess.cross_validation import MOST_EXACT_REFITS, default_cv
+from fhat.assess.leaks import leak_doubts
 from fhat.core.fit import Fit
 from fhat.core.metrics import Metric, as_metric
-from fhat.core.resampling import held_out, leave_out_advice, unscored_doubts, unseen_levels
+from fhat.core.resampling import (
+    fold_runners,
+    held_out,
+    leave_out_advice,
+    unscored_doubts,
+    unseen_levels,
+)
 from fhat.core.scores import score, scored_rows
 from fhat.core.settings import seed_value
 from fhat.core.splits import (
@@ -27,6 +34,7 @@ from fhat.core.splits import (
 from fhat.data.columns import Factor
 from fhat.data.prepare import prepare
 from fhat.data.sample import Sample
+from fhat.display.calls import recorded
 from fhat.display.progress import progress_bar
 from fhat.errors import DataError, FhatError, SettingError, UnsuitableError, warn
 from fhat.models.baseline import Baseline
@@ -37,6 +45,7 @@ _MOST_UNSEEN = 0.25  # the share of rows that rare levels may cost before the ra
 _MOST_UNDETERMINED = 0.1  # and the share that one method may cost all the others
 
 
+@recorded
 def compare(
     formula: Any,
     data: Any = None,
@@ -50,13 +59,15 @@ def compare(
     weights: Any = None,
     missing: str = "drop",
     progress: bool | None = None,
+    executor: Any = None,
 ) -> Comparison:
     """Rank methods by their error on held-out rows, tuning each inside every fold.
 
     Call it with a formula and a table, with `X` and `y`, or with `{"name": fit, ...}`. `methods` is
     a list of names, or `{name: settings}`; by default, every method that suits the data runs.
+    A scikit-learn estimator may stand in for a name, for settings or for a fit.
     A response of only 0s and 1s is taken as two classes. `progress` shows a bar during a long run:
-    by default, only in a terminal.
+    by default, only in a terminal. `executor` is a Dask client to spread the folds over.
 
     >>> import fhat as fh
     >>> result = fh.compare("mpg ~ horsepower", fh.datasets.load("Auto"), ["lm", "smooth_spline"])
@@ -70,7 +81,7 @@ def compare(
             raise SettingError(
                 "Fits bring their own method, weights, `missing` and `rule`. Omit those here."
             )
-        contestants, sample, notes = from_fits(formula)
+        contestants, sample, notes = from_fits(formula, seed)
         splitter = as_splitter(default_cv(cv, [each.recipe for each in contestants]), repeats)
         doubts = []
     else:
@@ -85,9 +96,12 @@ def compare(
     splits = make_splits(splitter, sample, seed)
     if all(each.label != "baseline" for each in contestants):
         contestants.append(Contestant("baseline", Baseline(), _without_predictors(sample)))
-    result = _run(contestants, sample, splits, measure, skipped, progress)
+    result = _run(contestants, sample, splits, measure, skipped, progress, executor)
     result = replace(
-        result, notes=(*notes, *result.notes), doubts=(*doubts, *result.doubts), seed=seed
+        result,
+        notes=(*notes, *result.notes),
+        doubts=(*leak_doubts(sample, splits), *doubts, *result.doubts),
+        seed=seed,
     )
     warn(result.doubts)
     return result
@@ -137,16 +151,23 @@ def _run(
     metric: Metric,
     skipped: dict[str, str],
     progress: bool | None,
+    executor: Any,
 ) -> Comparison:
     expected = {each.label: _predictable_rows(each.sample, splits) for each in contestants}
     predictions, fits, seconds, notes, doubts = {}, {}, {}, [], []
-    with progress_bar(len(contestants) * (len(splits) + 1), progress) as bar:
+    jobs = [(each.recipe, each.sample) for each in contestants]
+    with (
+        fold_runners(jobs, splits, executor) as runners,
+        progress_bar(len(contestants) * (len(splits) + 1), progress) as bar,
+    ):
         for done, each in enumerate(contestants):
             bar.at(done * (len(splits) + 1), each.label)
             start, exact = perf_counter(), len(splits) <= MOST_EXACT_REFITS
             try:
                 fit = each.fit or Fit.of(each.recipe, each.sample)
-                values, inexact = held_out([each.recipe], each.sample, splits, exact, bar.advance)
+                values, inexact = held_out(
+                    [each.recipe], each.sample, splits, exact, bar.advance, runners[done]
+                )
                 values = each.on_shared_scale(values)
                 _require_enough_predictions(values, expected[each.label])
             except (FhatError, np.linalg.LinAlgError) as reason:

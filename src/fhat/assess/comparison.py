@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,9 +15,6 @@ from fhat.display.numbers import number, p_value
 from fhat.display.values import Block, Doubt, Facts, Summary, Table, Text, shows_summary
 from fhat.errors import listing
 from fhat.numerics.randomness import Seed
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 SIGNIFICANCE = 0.05
 
@@ -164,8 +160,3 @@ class Comparison:
             size=(6.4, 1.5 + 0.3 * len(table)),
         )
         return [chart]
-
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())

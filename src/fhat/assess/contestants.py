@@ -16,7 +16,9 @@ from fhat.data.sample import Sample
 from fhat.data.syntax import Call, Name, deparse, parse
 from fhat.errors import DataError, SettingError, UnsuitableError, count, listing
 from fhat.models import catalogue
+from fhat.models.foreign import Foreign, is_estimator
 from fhat.numerics.arrays import Floats
+from fhat.numerics.randomness import Seed
 
 _INVERSES: dict[str, Callable[[Floats], Floats]] = {
     "log": np.exp,
@@ -48,9 +50,7 @@ def from_catalogue(
     `tuning` holds options for every method that tunes, such as the seed.
     """
     contestants, skipped = [], {}
-    for label, function, settings in _requests(methods):
-        options = {name: value for name, value in tuning.items() if name in function.defaults}
-        recipe = function.build(**(options | dict(settings)))
+    for label, recipe in _recipes(methods, tuning).items():
         if methods is None and "unsupervised" in recipe.tasks:
             continue
         try:
@@ -68,7 +68,7 @@ def from_catalogue(
     return contestants, skipped
 
 
-def _requests(methods: Any) -> list[tuple[str, PublicMethod, Mapping[str, Any]]]:
+def _recipes(methods: Any, tuning: Mapping[str, Any]) -> dict[str, Method]:
     entries = catalogue.entries().values()
     variants = {
         label: (entry, settings) for entry in entries for label, settings in entry.variants.items()
@@ -77,32 +77,58 @@ def _requests(methods: Any) -> list[tuple[str, PublicMethod, Mapping[str, Any]]]
         methods = list(variants)
     elif isinstance(methods, str):
         methods = [name.strip() for name in methods.split(",") if name.strip()]
-    elif not isinstance(methods, Iterable):
+    elif is_estimator(methods) or not isinstance(methods, Iterable):
         methods = [methods]
-    requests = {}
+
+    def build(function: PublicMethod, settings: Mapping[str, Any]) -> Method:
+        options = {name: value for name, value in tuning.items() if name in function.defaults}
+        return function.build(**(options | dict(settings)))
+
+    recipes: dict[str, Method] = {}
     for method in methods:
-        own = dict(methods[method]) if isinstance(methods, Mapping) else {}
+        given = (
+            methods[method]
+            if isinstance(methods, Mapping)
+            else method
+            if is_estimator(method)
+            else {}
+        )
+        if is_estimator(given):
+            label = (
+                method
+                if isinstance(method, str)
+                else " ".join(repr(given).split())[:60].removesuffix("()")
+            )
+            recipes[label if label not in recipes else f"{label} {len(recipes) + 1}"] = Foreign(
+                given, tuning["seed"]
+            )
+            continue
+        own = dict(given)
         if isinstance(method, str) and method in variants and "method" not in own:
             entry, settings = variants[method]
-            requests[method] = (method, entry.function, {**settings, **own})
+            recipes[method] = build(entry.function, {**settings, **own})
         elif method != "baseline":
             function = catalogue.find(own.pop("method", method))
-            label = method if isinstance(methods, Mapping) and isinstance(method, str) else None
-            requests[label or function.__name__] = (label or function.__name__, function, own)
-    if not requests:
+            labelled = isinstance(methods, Mapping) and isinstance(method, str)
+            recipes[method if labelled else function.__name__] = build(function, own)
+    if not recipes:
         raise SettingError(
             '`methods` is empty. Name some, as in methods=["lm", "knn"], or omit it.'
         )
-    return list(requests.values())
+    return recipes
 
 
-def from_fits(fits: Any) -> tuple[list[Contestant], Sample, list[str]]:
+def from_fits(fits: Any, seed: Seed) -> tuple[list[Contestant], Sample, list[str]]:
     """Contestants on the rows that all fits used, a sample with the shared response, and notes."""
     if not isinstance(fits, Mapping):
         listed = [require_fit(fit, "compare") for fit in fits]
         fits = {f"{fit.method.name}: {fit.design.text}": fit for fit in listed}
         if len(fits) < len(listed):
             fits = {f"{at}. {fit.method.name}": fit for at, fit in enumerate(listed, 1)}
+    foreign = {label: Foreign(each, seed) for label, each in fits.items() if is_estimator(each)}
+    first = next((fit.sample for fit in fits.values() if isinstance(fit, Fit)), None)
+    if first is not None:
+        fits = {**fits, **{label: Fit.of(m, suited(m, first)) for label, m in foreign.items()}}
     if not fits:
         raise SettingError('There are no fits to compare. Pass {"name": fit, ...}.')
     samples = [require_fit(fit, "compare").sample for fit in fits.values()]

@@ -1,7 +1,7 @@
 """The error of any fit on rows that it has not seen (ISL section 5.1)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,23 +9,26 @@ import pandas as pd
 from fhat.core.fit import Fit
 from fhat.core.metrics import Metric, as_metric, likeliest
 from fhat.core.predictions import class_labels
-from fhat.core.resampling import held_out, unscored_doubts
+from fhat.core.public import suited
+from fhat.core.resampling import fold_runners, held_out, unscored_doubts
 from fhat.core.scores import score, scored_rows
 from fhat.core.settings import seed_value
-from fhat.core.splits import Splits, as_splitter, is_structured, make_splits
+from fhat.core.splits import Splits, as_splitter, is_structured, make_splits, reserved_columns
 from fhat.core.tuner import untuned
+from fhat.data.prepare import prepare
 from fhat.data.sample import Sample
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart, Mark, Points, Rule
 from fhat.display.numbers import number
 from fhat.display.values import Block, Doubt, Facts, Summary, Text, shows_summary
 from fhat.errors import SettingError, warn
+from fhat.models import catalogue
+from fhat.models.foreign import Foreign, is_estimator
 from fhat.numerics.arrays import Floats
 from fhat.numerics.randomness import Seed
 
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
-
 MOST_EXACT_REFITS = 1000  # With more folds than this, an approximate shortcut is accepted.
+_QUICK_CELLS = 200_000
 
 
 @shows_summary
@@ -91,11 +94,6 @@ class CrossValidation:
         ]
         return [Chart("Error in each fold", "Fold", f"Held-out {self.metric.label}", marks)]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())
-
     def _by_row(self) -> tuple[Floats, pd.Index]:
         means = pd.DataFrame(self.held_out).groupby(self.splits.test).mean()
         values = means.to_numpy().reshape(len(means), *self.held_out.shape[1:])
@@ -111,31 +109,62 @@ def require_fit(value: Any, caller: str) -> Fit:
     return value
 
 
+def refits_quickly(fit: Fit) -> bool:
+    """Whether ten more fits would take so little time that they need not be asked for."""
+    entry = catalogue.entries().get(fit.method.name)
+    usual = entry is not None and entry.compared != {}
+    return usual and fit.training is not None and fit.n * max(fit.design.width, 20) <= _QUICK_CELLS
+
+
 def default_cv(cv: Any, recipes: list[Any]) -> Any:
     """Fits tuned on grouped or forward folds are judged on such folds, unless told otherwise."""
     own = (getattr(recipe, "cv", None) or getattr(recipe, "default_cv", None) for recipe in recipes)
-    return cv if cv is not None else next((s for s in own if is_structured(s)), None)
+    return cv if cv is not None else next((s for s in own if s and is_structured(s)), None)
 
 
+@recorded
 def cross_validate(
-    fit: Fit, cv: Any = None, *, repeats: int = 1, metric: Any = None, seed: Seed = 0
+    fit: Any,
+    *table: Any,
+    cv: Any = None,
+    repeats: int = 1,
+    metric: Any = None,
+    seed: Seed = 0,
+    executor: Any = None,
 ) -> CrossValidation:
     """Make the fit again on each fold's training rows, and score it on the others.
 
     Everything is learned afresh in each fold: levels, knots, scales, imputed values and tuning.
-    `cv` is a number of folds (10 by default), "loo", a label per row, or one of `fhat.folds`.
+    `cv` is a number of folds (10 by default), "loo", a label per row, one of `fhat.folds`, or a
+    scikit-learn splitter. `executor` is a Dask client to spread the folds over.
+
+    A scikit-learn estimator may stand in for the fit, with a formula and a table after it.
 
     >>> import fhat as fh
     >>> fit = fh.lm("mpg ~ horsepower", fh.datasets.load("Auto"))
     >>> round(fh.cross_validate(fit, cv="loo").error, 2)
     24.23
     """
+    if is_estimator(fit) and len(table) == 2:
+        recipe = Foreign(fit, seed_value("seed", seed))
+        prepared = prepare(
+            table[0], table[1], recipe.tasks, reserved=reserved_columns(as_splitter(cv))
+        )
+        fit = Fit.of(recipe, suited(recipe, prepared))
+    elif is_estimator(fit) or len(table) + (cv is not None) > 1:
+        raise SettingError(
+            "cross_validate takes a fit alone, or an estimator with a formula and a table. "
+            "Give other options by name."
+        )
+    elif table:
+        (cv,) = table
     sample: Sample = require_fit(fit, "cross_validate").sample
     splitter = as_splitter(default_cv(cv, [fit.recipe]), repeats)
     measure = as_metric(metric or getattr(fit.recipe, "metric", None), sample, untuned(fit.recipe))
     splits = make_splits(splitter, sample, seed_value("seed", seed))
     exact = len(splits) <= MOST_EXACT_REFITS
-    predictions, approximation = held_out([fit.recipe], sample, splits, exact)
+    with fold_runners([(fit.recipe, sample)], splits, executor) as (runner,):
+        predictions, approximation = held_out([fit.recipe], sample, splits, exact, elsewhere=runner)
     scores = score(measure, sample, splits, predictions)
     tuned = "The settings were tuned again inside each fold." if fit.tuning else ""
     doubts = tuple(unscored_doubts(sample, splits, scored_rows(predictions)))

@@ -1,6 +1,7 @@
 """The command line's entry point: one message and no traceback for anything a user can cause."""
 
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 import fhat
+from fhat.cli import COMMAND
 from fhat.errors import FhatError, FhatWarning
 
 app = App(
@@ -19,9 +21,13 @@ app = App(
 )
 app.command("fhat.cli.compare:compare", name="compare", help="Rank methods by held-out error.")
 app.command("fhat.cli.fit:fit", name="fit", help="Fit one method and print its summary.")
+app.command("fhat.cli.describe:describe", name="describe", help="Summarise a table's columns.")
+app.command("fhat.cli.simulate:simulate", name="simulate", help="Measure bias and variance.")
+app.command("fhat.cli.predict:predict", name="predict", help="Predict from a saved model.")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    COMMAND.set(shlex.join(["fhat", *(sys.argv[1:] if arguments is None else arguments)]))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FhatWarning)  # The printed result repeats each of them.
         try:

@@ -4,9 +4,10 @@ from typing import Any
 
 from fhat.assess.compare import compare as compare_methods
 from fhat.assess.comparison import Comparison
+from fhat.cli.cluster import connected
 from fhat.cli.fit import fit_record
-from fhat.cli.inputs import Fitting, load_table
-from fhat.cli.outputs import Output
+from fhat.cli.inputs import Fitting, Reading, load_table
+from fhat.cli.outputs import ModelOutput
 
 
 def compare(
@@ -17,7 +18,9 @@ def compare(
     methods: str | None = None,
     repeats: int = 1,
     fitting: Fitting | None = None,
-    output: Output | None = None,
+    scheduler: str | None = None,
+    output: ModelOutput | None = None,
+    reading: Reading | None = None,
 ) -> None:
     """Rank methods by their error on held-out rows, tuning each inside every fold.
 
@@ -31,11 +34,16 @@ def compare(
         Names with commas between, such as lm,knn. By default, all that suit the data.
     repeats
         How many times to draw the folds.
+    scheduler
+        The address of a Dask scheduler whose workers should share the work.
     """
-    output = output or Output()
+    output = output or ModelOutput()
     output.check(data)
     options = (fitting or Fitting()).options()
-    result = compare_methods(formula, load_table(data), methods, repeats=repeats, **options)
+    table = load_table(data, reading, formula)
+    with connected(scheduler) as client:
+        options |= {"executor": client} if client else {}
+        result = compare_methods(formula, table, methods, repeats=repeats, **options)
     output.deliver(result, comparison_record)
 
 

@@ -1,6 +1,10 @@
 """From the words on a command line to tables, folds and settings."""
 
 import re
+import sys
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,19 +13,89 @@ import pandas as pd
 from cyclopts import Parameter
 
 from fhat import datasets, folds
-from fhat.errors import FileError, SettingError, suggestion
-from fhat.files.reading import read
+from fhat.data.formula import columns_named
+from fhat.display.text import printable
+from fhat.errors import FhatWarning, FileError, FormulaError, SettingError, suggestion
+from fhat.files.options import ReadOptions
+from fhat.files.reading import read_chunks, read_whole
+from fhat.files.spelling import respelled
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def load_table(data: str) -> pd.DataFrame:
+@Parameter(name="*", group="Reading the file")
+@dataclass(kw_only=True)
+class Reading:
+    """Needed only where a message asks for one."""
+
+    sheet: str | None = None
+    """A workbook's sheet, by name or by number from 1."""
+    encoding: str | None = None
+    """Such as cp1252."""
+    separator: str | None = None
+    """One character, "tab" or "space"."""
+    header: int | None = None
+    """The line with the column names, from 1; 0 if there is none."""
+    skip: str | None = None
+    """Lines to leave out, with commas between."""
+    decimal: str | None = None
+    """The decimal mark: a point or a comma."""
+    dates: str | None = None
+    """dmy or mdy."""
+    totals: str | None = None
+    """drop or keep a last row that looks like totals."""
+    na: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The spellings of a missing value, with commas between."""
+    text: str | None = None
+    """Columns to keep as text, with commas between."""
+
+    def options(self, spellings: Collection[str] = ()) -> ReadOptions:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        for name in {"skip", "na", "text"}.intersection(given):
+            given[name] = [part.strip() for part in given[name].split(",")]
+        given["skip"] = [setting_value(line) for line in given.get("skip", ())]
+        given["separator"] = _SEPARATORS.get(self.separator or "", self.separator)
+        return ReadOptions(**given, spellings=spellings)
+
+    def chunks(self, data: str, options: ReadOptions, rows: int) -> Iterator[pd.DataFrame]:
+        return read_chunks(data, options, rows) if _is_file(data) else iter([datasets.load(data)])
+
+
+def load_table(data: str, reading: Reading | None = None, formula: str = "") -> pd.DataFrame:
+    """A column whose name differs from the formula's only in letter case takes that spelling."""
+    named = columns_named(formula)[0] if formula and _parses(formula) else ()
+    with printing_warnings():
+        options = (reading or Reading()).options(named)
+        table = read_whole(data, options) if _is_file(data) else datasets.load(data)
+    return table.set_axis(respelled([str(name) for name in table.columns], named), axis=1)
+
+
+def _parses(formula: str) -> bool:
+    """A bad formula is reported later, when the table's own names can help with the message."""
+    with suppress(FormulaError):
+        return bool(columns_named(formula))
+    return False
+
+
+def _is_file(data: str) -> bool:
     """A file if there is one of that name, and otherwise a bundled data set."""
     path = Path(data)
-    if (path.exists() and not path.is_dir()) or path.suffix or len(path.parts) > 1:
-        return read(data)
-    if data.casefold() not in map(str.casefold, datasets.names()):
+    bundled = data.casefold() in map(str.casefold, datasets.names())
+    if data == "-" or path.suffix or len(path.parts) > 1 or path.is_file():
+        return True
+    if not (bundled or path.exists()):
         hint = suggestion(data, datasets.names())
         raise FileError(f"There is no file or bundled data set `{data}`. {hint}")
-    return datasets.load(data)
+    return not bundled
+
+
+@contextmanager
+def printing_warnings() -> Iterator[None]:
+    """For work whose doubts no printed result will repeat."""
+    with warnings.catch_warnings(record=True, action="default", category=FhatWarning) as caught:
+        yield
+    for warning in (caught or [])[:10]:
+        print(f"Warning: {printable(str(warning.message))}", file=sys.stderr)
 
 
 @Parameter(name="*")

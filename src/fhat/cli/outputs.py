@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from cyclopts import Parameter
 
+from fhat.cli import COMMAND
 from fhat.display.text import printable
 from fhat.errors import FileError
 
@@ -27,13 +28,39 @@ class Output:
     def check(self, data: str) -> None:
         check_destination(self.report, data)
 
-    def deliver(self, result: Any, as_record: Callable[[Any], Mapping[str, Any]]) -> None:
-        print(json.dumps(_plain(as_record(result)), indent=2) if self.json else result)
+    def deliver(
+        self, result: Any, as_record: Callable[[Any], Mapping[str, Any]], text: str | None = None
+    ) -> None:
+        print(json.dumps(_plain(as_record(result)), indent=2) if self.json else text or result)
         if self.report is not None:
             from fhat.reports.page import report
 
-            report(result, self.report)
+            report(result, self.report, code=COMMAND.get())
             print(f"\nWrote {printable(str(self.report))}", file=sys.stderr)
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class ModelOutput(Output):
+    save: Path | None = None
+    """Also save the fit, or the best method's, for `fhat predict`."""
+
+    def check(self, data: str) -> None:
+        super().check(data)
+        check_destination(self.save, data)
+        if self.save and self.report and self.save.resolve() == self.report.resolve():
+            raise FileError(f"--save and --report both name {self.save}. Name two files.")
+
+    def deliver(
+        self, result: Any, as_record: Callable[[Any], Mapping[str, Any]], text: str | None = None
+    ) -> None:
+        if self.save is not None:  # First, so that a closed pipe cannot cost the model.
+            from fhat.storage.saving import save
+
+            save(result, self.save)
+        super().deliver(result, as_record, text)
+        if self.save is not None:
+            print(f"\nSaved {printable(str(self.save))}", file=sys.stderr)
 
 
 def check_destination(path: Path | None, *inputs: str) -> None:

@@ -103,6 +103,9 @@ class Fit:
         decided = threshold is not None or costs is not None
         if decided and not is_classifier:
             raise SettingError("`threshold` and `costs` apply only to classifiers. Omit them.")
+        if interval is not None and options:
+            remedy = "Use fit.curves(new, times)." if hasattr(self.model, "curves") else "Omit one."
+            raise SettingError(f"`interval` cannot be combined with {listing(options)}. {remedy}")
         if interval is not None:
             result = self._interval(rows, interval, share("level", level))
         elif hasattr(self.model, "answer") and not decided:
@@ -219,7 +222,8 @@ class Fit:
         body: Iterable[Block] = self.model.describe(self) if hasattr(self.model, "describe") else ()
         remarks = [*self._baselines(), *([self.tuning.sentence()] if self.tuning else [])]
         closing: list[Block] = [*map(Text, (*remarks, *self.notes)), *map(Doubt, self.doubts)]
-        return Summary(self.method.title, [Facts(facts), *body, *closing])
+        finding = self.model.finding(self) if hasattr(self.model, "finding") else ""
+        return Summary(self.method.title, [Facts(facts), *body, *closing], finding)
 
     def charts(self, **options: Any) -> list[Chart]:
         if hasattr(self.model, "charts"):

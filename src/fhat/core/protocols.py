@@ -106,6 +106,17 @@ class HasShortcut(Protocol):
         """(candidates, folds) weighted mean losses, where predictions need not be formed."""
 
 
+class HasRepeats(Protocol):
+    def predict_repeats(
+        self, x: Floats, y: Floats, new: Floats, candidates: Sequence[Self]
+    ) -> Floats | None:
+        """For simulation: fit each training set, x (sets, n, p) and y (sets, n), in one call.
+
+        Returns (sets, candidates, its own rows then `new`), or None to decline. It is offered only
+        where the design is just the columns.
+        """
+
+
 class Particular(Protocol):
     """Hooks for a method with special needs."""
 
@@ -147,6 +158,12 @@ class Described(Protocol):
 
     def diagnostics(self, fit: "Fit") -> Mapping[str, Array]:
         """Columns for `fit.augment()`."""
+
+    def for_saving(self, fit: "Fit") -> Self:
+        """The model with any figures of its summary that it otherwise takes from the rows."""
+
+    def finding(self, fit: "Fit") -> str:
+        """The result in plain words, where no held-out error can tell it."""
 
     def describe(self, fit: "Fit") -> Sequence["Block"]:
         """The body of the summary."""

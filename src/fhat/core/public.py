@@ -15,6 +15,7 @@ from fhat.core.splits import Given, as_splitter, reserved_columns
 from fhat.core.tuner import MOST_CANDIDATES, Tuned, untuned
 from fhat.data.prepare import prepare
 from fhat.data.sample import Sample
+from fhat.display.calls import record
 from fhat.errors import SettingError, UnsuitableError, suggestion, warn
 from fhat.numerics.arrays import is_sparse
 
@@ -82,8 +83,20 @@ class PublicMethod:
         if isinstance(recipe, Tuned) and isinstance(recipe.cv, Given):
             recipe = replace(recipe, cv=recipe.cv.aligned(sample))
         fit = Fit.of(recipe, suited(recipe, sample))
+        self._record(fit, [formula, data], weights, missing, settings)
         warn(fit.doubts)
         return fit
+
+    def _record(
+        self, fit: Fit, table: list[Any], weights: Any, missing: str, settings: dict[str, Any]
+    ) -> None:
+        options = settings | ({} if weights is None else {"weights": weights})
+        options |= {} if missing == "drop" else {"missing": missing}
+        if hasattr(fit.recipe, "seed"):
+            options.setdefault("seed", fit.recipe.seed)
+        record(
+            fit, self.__name__, ["formula", "data"], table[: 1 + (table[1] is not None)], options
+        )
 
     def build(self, **settings: Any) -> Method:
         """The method with these settings, not yet fitted."""

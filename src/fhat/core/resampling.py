@@ -1,11 +1,14 @@
 """The one loop over folds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fhat.core.executors import sharing
 from fhat.core.metrics import Metric
 from fhat.core.protocols import HeldOut, Method
 from fhat.core.scores import Scores, score, scored_rows, summarise
@@ -103,8 +106,12 @@ def held_out(
     splits: Splits,
     exact: bool = False,
     on_fold: Callable[[], None] = lambda: None,
+    elsewhere: Callable[[range], Iterable[Floats]] | None = None,
 ) -> HeldOut:
-    """Each candidate's predictions of the held-out rows. `exact` declines an approximation."""
+    """Each candidate's predictions of the held-out rows. `exact` declines an approximation.
+
+    `elsewhere` gives `predict_fold` of each fold, computed on other machines.
+    """
     shortcut = _shortcut("held_out", candidates[0], sample, splits)
     result: HeldOut | None = shortcut and shortcut(sample, splits, candidates)
     if result is not None and not (exact and result.approximation):
@@ -118,12 +125,34 @@ def held_out(
         )
     predictions = _no_predictions(len(candidates), len(splits.test), sample)
 
-    def fill(fold: int) -> None:
-        predictions[:, splits.span(fold)] = predict_fold(candidates, sample, splits, fold)
+    def store(fold: int, values: Floats) -> None:
+        predictions[:, splits.span(fold)] = values
         on_fold()
 
-    parallel_map(fill, range(len(splits)))
+    folds = range(len(splits))
+    if elsewhere is None:
+        parallel_map(
+            lambda fold: store(fold, predict_fold(candidates, sample, splits, fold)), folds
+        )
+    else:
+        for fold, values in enumerate(elsewhere(folds)):
+            store(fold, values)
     return HeldOut(predictions)
+
+
+@contextmanager
+def fold_runners(
+    jobs: Sequence[tuple[Method, Sample]], splits: Splits, executor: Any
+) -> Iterator[list[Any]]:
+    """For each method and sample, the `elsewhere` of `held_out`. The data is sent once for all."""
+    with sharing((jobs, splits), executor) as run:
+        yield [executor and partial(run, partial(_job_fold, at)) for at in range(len(jobs))]
+
+
+def _job_fold(job: int, shared: tuple[Any, Splits], fold: int) -> Floats:
+    jobs, splits = shared
+    method, sample = jobs[job]
+    return predict_fold([method], sample, splits, fold)
 
 
 class Assessment(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,6 @@ from fhat.display.chart import INK, Band, Chart, Line, Mark, Points, Rule
 from fhat.display.numbers import number
 from fhat.display.values import Block, Doubt, Summary, Table, shows_summary
 from fhat.numerics.arrays import Floats
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 
 def describe_values(values: Mapping[str, Any]) -> str:
@@ -96,8 +93,3 @@ class Tuning:
         log = knob.log and ticks is None and table["x"].min() > 0
         y_label = f"Held-out {self.metric_label}"
         return [Chart(title, f"{across} ({direction})", y_label, marks, log_x=log, x_ticks=ticks)]
-
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())

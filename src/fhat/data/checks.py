@@ -1,13 +1,15 @@
 """Checks on a table's values, with messages in the user's own names."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fhat.data.columns import Column, Factor, any_in_row, is_missing
+from fhat.data.columns import Column, Factor, any_in_row, is_missing, to_column
 from fhat.data.design import source_columns
 from fhat.data.evaluate import Evaluator
 from fhat.data.frame import Frame
@@ -17,6 +19,7 @@ from fhat.numerics.arrays import Floats, Mask, is_sparse
 from fhat.numerics.threads import block_rows, map_blocks
 
 _LARGEST = 1e150  # Squares and their sums must not overflow.
+_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[T ])")
 
 
 def _is_clean(values: Floats) -> bool:
@@ -57,6 +60,26 @@ def gaps(values: Mapping[str, Column], frame: Frame) -> dict[str, Mask]:
         if (name in suspects or name not in numeric) and (missing := is_missing(column)).any():
             found[name] = missing
     return found
+
+
+def with_dates(frame: Frame, names: Sequence[str]) -> Frame:
+    """New rows must give dates where the training rows did: a number could count from any day."""
+    for name in names:
+        if frame.table is None or frame.is_dated(name) or frame.places.get(name, -1) < 0:
+            continue
+        column = replace(frame, selection=None).column(name)
+        if is_missing(column).all():
+            continue
+        spelled = column.names if isinstance(column, Factor) else ["a number"]
+        days = pd.to_datetime(pd.Series(spelled), format="ISO8601", errors="coerce", utc=True)
+        if not isinstance(column, Factor) or days.isna().any():
+            raise DataError(
+                f"`{name}` held dates when the model was fitted, but now holds "
+                f"{spelled[int(days.isna().argmax())]}. Give dates, or text such as 2024-01-31."
+            )
+        numbers = np.append(np.asarray(to_column(days, name)), np.nan)
+        frame = frame.with_column(name, numbers[column.codes])
+    return frame
 
 
 def valid_weights(name: str, frame: Frame) -> Floats:
@@ -118,7 +141,13 @@ def is_row_label(column: Column) -> bool:
     """Whether this is text that differs in every row, such as a name or an id."""
     if not isinstance(column, Factor) or len(column.levels) < 3 or column.counts().max() > 1:
         return False
-    return not _spelled_numbers(column).mean() > 0.5
+    return not (_spelled_numbers(column).mean() > 0.5 or _spelled_dates(column.names))
+
+
+def _spelled_dates(names: Sequence[str]) -> bool:
+    """Whether most of these levels look like dates."""
+    some = names[:: len(names) // 50 + 1]
+    return sum(bool(_DATE.match(name)) for name in some) > 0.7 * len(some)
 
 
 def _spelled_numbers(column: Factor) -> Mask:
@@ -134,6 +163,14 @@ def text_doubts(name: str, column: Factor, frame: Frame) -> list[str]:
     if not column.declared and any(map(str.isdigit, "".join(names[:: len(names) // 50 + 1]))):
         numeric = _spelled_numbers(column)
         as_levels = f"write factor({quoted(name)}) if they are labels"
+        if len(names) > 12 and _spelled_dates(names):
+            odd = [level for level in names if not _DATE.match(level)]
+            cause = (
+                f"but has {listing(odd, 3)}. Correct those"
+                if odd
+                else "as text. Use pd.to_datetime"
+            )
+            raise DataError(f"`{name}` holds dates, {cause}, or {as_levels}.")
         mostly = column.counts()[numeric].sum() >= 0.7 * column.counts().sum()
         if mostly and not numeric.all() and numeric.sum() > 2 * (~numeric).sum():
             stray = np.append(~numeric, False)[column.codes]

@@ -93,6 +93,10 @@ def as_factor(column: Column) -> Factor:
     return column if isinstance(column, Factor) else Factor.of_numbers(column)
 
 
+def holds_dates(values: Any) -> bool:
+    return types.infer_dtype(values, skipna=True) in ("datetime64", "datetime", "date")
+
+
 def to_column(values: Any, name: str) -> Column:
     """A view of the values where they are float64 already. Dates become days since 1970."""
     dtype = values.dtype

@@ -43,6 +43,7 @@ class Design:
     classes: tuple[Level, ...] = ()
     weights: str | None = None  # the column that holds them
     impute: bool = False
+    dates: tuple[str, ...] = ()  # the sources that held dates
 
     @property
     def intercept(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fhat.data.columns import Column, Factor, to_column
+from fhat.data.columns import Column, Factor, holds_dates, to_column
 from fhat.data.formula import MOST_TERMS
 from fhat.data.pandas_versions import COPIES_ON_WRITE
 from fhat.errors import DataError, count, listing, suggestion
@@ -31,6 +31,7 @@ class Frame:
     block: Any = None  # a dense or sparse matrix that holds them all
     converted: dict[str, Column] = field(default_factory=dict)
     selection: Ints | None = None
+    rows_before: int = 0  # if this is one chunk of a file
 
     def __len__(self) -> int:
         return len(self.index if self.selection is None else self.selection)
@@ -72,6 +73,10 @@ class Frame:
         column = self.converted[name]
         return column if self.selection is None else column[self.selection]
 
+    def is_dated(self, name: str) -> bool:
+        place = self.places.get(name, -1)
+        return place >= 0 and not self._is_numeric(place) and holds_dates(self._stored(name))
+
     def matrix(self, names: Sequence[str]) -> Any:
         """The leading columns of the block, if that is what `names` are; otherwise None."""
         if self.block is None or self.names[: self.block.shape[1]] != tuple(names):
@@ -112,10 +117,10 @@ class Frame:
 
     def describe_rows(self, rows: Array, limit: int = 5) -> str:
         """ "row 7" or "rows 13 and 14", counting from 1 in the user's table."""
-        numbers = self.positions[rows] + 1
+        numbers = self.positions[rows] + 1 + self.rows_before
         words: list[object] = list(numbers[: limit + 1])
         if self.index.dtype.kind not in "iu":
-            words = [f"{n} ({self.index[n - 1]})" for n in numbers[: limit + 1]]
+            words = [f"{n} ({self.index[n - 1 - self.rows_before]})" for n in numbers[: limit + 1]]
         words += [""] * (len(numbers) - len(words))
         return f"row{'s' * (len(numbers) > 1)} {listing(words, limit, quote='')}"
 

@@ -32,11 +32,11 @@ def prepare(
     if missing not in ("drop", "impute"):
         raise SettingError(f'missing={missing!r} is not known. Use "drop" or "impute".')
     supervised = tasks != ("unsupervised",)
-    text, frame = _formula_and_frame(first, second, supervised, tasks == ("survival",))
+    text, frame = formula_and_frame(first, second, supervised, "survival" in tasks)
     if weights is not None and not isinstance(weights, str):
         frame, weights = frame.with_column(WEIGHTS, weights), WEIGHTS
 
-    formula, notes, doubts = _expand(text, frame, {*reserved, weights})
+    formula, notes, doubts = _expand(text, frame, {*reserved, weights}, supervised)
     if supervised and formula.response is None:
         raise FormulaError(f"The formula '{text}' has no response. Put one before the ~.")
     if not supervised and formula.response is not None:
@@ -58,7 +58,7 @@ def prepare(
     )
 
 
-def _formula_and_frame(
+def formula_and_frame(
     first: Any, second: Any, supervised: bool, survival: bool
 ) -> tuple[str, Frame]:
     if isinstance(first, str):
@@ -95,7 +95,9 @@ def _formula_and_frame(
     return f"{quoted(name)} ~ .", frame.with_column(name, second)
 
 
-def _expand(text: str, frame: Frame, reserved: set[Any]) -> tuple[Formula, list[str], list[str]]:
+def _expand(
+    text: str, frame: Frame, reserved: set[Any], supervised: bool
+) -> tuple[Formula, list[str], list[str]]:
     try:
         named, has_dot = columns_named(text)
     except FormulaError as error:
@@ -114,7 +116,8 @@ def _expand(text: str, frame: Frame, reserved: set[Any]) -> tuple[Formula, list[
         return expand(text, ()), [], []
 
     skipped = [name for name in frame.names if name in reserved and name not in named]
-    labels = [] if frame.table is None else _row_labels(frame, {*named, *skipped})
+    find = _row_labels if supervised else _not_numeric
+    labels = [] if frame.table is None else find(frame, {*named, *skipped})
     passed_over = {*skipped, *labels}
     formula = expand(text, tuple(name for name in frame.names if name not in passed_over))
     notes = [
@@ -122,6 +125,11 @@ def _expand(text: str, frame: Frame, reserved: set[Any]) -> tuple[Formula, list[
         for name in skipped
         if name != WEIGHTS
     ]
+    if labels and not supervised:
+        notes.append(
+            f"Left out as not numeric: {listing(labels)}. A formula may name such columns."
+        )
+        return formula, notes, []
     doubts = [
         f"`.` leaves out `{name}`, which has a different value in each of the "
         f"{len(frame):,} rows. Write '{text} - {quoted(name)}' to say so yourself."
@@ -133,6 +141,17 @@ def _expand(text: str, frame: Frame, reserved: set[Any]) -> tuple[Formula, list[
 def _row_labels(frame: Frame, passed_over: set[str]) -> list[str]:
     candidates = (name for name in frame.text_names if name not in passed_over)
     return [name for name in candidates if checks.is_row_label(frame.column(name))]
+
+
+def _not_numeric(frame: Frame, passed_over: set[str]) -> list[str]:
+    """Dummy columns would enter distances and variances unseen."""
+    names = []
+    for name in frame.text_names:
+        column = None if name in passed_over else frame.column(name)
+        if isinstance(column, Factor) and not column.is_logical:
+            checks.text_doubts(name, column, frame)  # Numbers stored as text are still refused.
+            names.append(name)
+    return names
 
 
 def _text_doubts(formula: Formula, frame: Frame) -> list[str]:

@@ -41,6 +41,10 @@ class Sample:
             if isinstance(values, np.ndarray):
                 values.flags.writeable = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What `cached` holds is not worth sending to another process."""
+        return {name: value for name, value in vars(self).items() if name != "_results"}
+
     def __len__(self) -> int:
         return self.x.shape[0]
 
@@ -159,6 +163,7 @@ def learn(
     extras = [*formula.offsets, *formula.strata]
     sources = source_columns([*formula.variables, *extras], frame)
     block = _ready_matrix(Design(text, formula, "unsupervised", sources), frame)
+    dates = tuple(filter(frame.is_dated, sources)) if frame.text_names else ()
     fills = _typical_values(frame, sources) if impute and block is None else {}
     learned: dict[str, Learned] = {}
     evaluator = Evaluator(frame, learned, fills)
@@ -190,10 +195,23 @@ def learn(
         task, classes = settle_task(formula.response, response, tasks)
         y = encode_response(formula.response, response, task, classes, frame)
     design = Design(
-        text, formula, task, sources, levels, widths, learned, fills, classes, weights, impute
+        text,
+        formula,
+        task,
+        sources,
+        levels,
+        widths,
+        learned,
+        fills,
+        classes,
+        weights,
+        impute,
+        dates,
     )
     encoded = _encode(design, frame, values, block)
     row_weights: Any = None if weights is None else np.array(outcome[weights])
+    if dates:
+        notes += (f"Dates are counted in days since 1970-01-01: {listing(dates)}.",)
     return replace(encoded, y=y, weights=row_weights, notes=notes, doubts=doubts)
 
 
@@ -201,6 +219,7 @@ def replay(
     design: Design, frame: Frame, refuse_unseen: bool = True, response: bool = False
 ) -> tuple[Sample, Mask]:
     """Encode new rows as the training rows were. Returns the complete ones, and which they are."""
+    frame = checks.with_dates(frame, design.dates)
     block = _ready_matrix(design, frame)
     evaluator = design.evaluator(frame)
     values = {} if block is not None else _predictors(design.formula, evaluator)

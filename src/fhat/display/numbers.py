@@ -64,6 +64,8 @@ def cells(table: Table) -> Cells:
             columns.append([p_value(value) for value in column.to_numpy(float, na_value=np.nan)])
         else:
             columns.append(_aligned(column.to_numpy(float, na_value=np.nan)))
+        if table.missing != "NA" and column.dtype.kind == "f":
+            columns[-1] = [table.missing if cell == "NA" else cell for cell in columns[-1]]
     hidden = len(table.frame) - len(shown)
     return Cells(
         [str(table.headings.get(name, name)) for name in shown.columns],

@@ -48,6 +48,7 @@ class Table:
     footnote: str = ""
     headings: Mapping[str, str] = field(default_factory=dict)
     most_rows: int = 60
+    missing: str = "NA"  # what a missing number prints as
     right: Collection[str] = ()  # columns of text to align like numbers
     decimals: Mapping[str, int] = field(default_factory=dict)
 
@@ -56,7 +57,10 @@ Block: TypeAlias = Text | Doubt | Verbatim | Facts | Table
 
 
 def shows_summary(cls: Cls) -> Cls:
-    """Make a class with a `summary()` print as text, and show as HTML in a notebook."""
+    """Make a class with a `summary()` print as text, and show as HTML in a notebook.
+
+    If it has `charts()`, it gets a `plot()` too.
+    """
 
     def as_text(self: Any) -> str:
         from fhat.display.text import render
@@ -68,7 +72,15 @@ def shows_summary(cls: Cls) -> Cls:
 
         return render(self.summary())
 
-    methods: dict[str, Callable[[Any], str]] = {"__repr__": as_text, "_repr_html_": as_html}
+    def plot(self: Any, *arguments: Any, **options: Any) -> Any:
+        """The result's picture, as a matplotlib Figure."""
+        from fhat.display.figure import to_figure
+
+        return to_figure(self.charts(*arguments, **options))
+
+    methods: dict[str, Callable[..., Any]] = {"__repr__": as_text, "_repr_html_": as_html}
+    if hasattr(cls, "charts") and not hasattr(cls, "plot"):
+        methods["plot"] = plot
     for name, method in methods.items():
         setattr(cls, name, method)
     return cls

@@ -66,7 +66,7 @@ def _spelled(cell: Any) -> str:
 def _sheet(book: CalamineWorkbook, wanted: str | int | None) -> Any:
     names = book.sheet_names
     if wanted is None:
-        sizes = {name: book.get_sheet_by_name(name) for name in names}
+        sizes = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         held = [name for name, sheet in sizes.items() if _holds_numbers(sheet)]
         wanted = held[0] if held else max(names, key=lambda name: sizes[name].height)
         if len(held) > 1:
@@ -81,7 +81,7 @@ def _sheet(book: CalamineWorkbook, wanted: str | int | None) -> Any:
     known = by_number | {name.casefold(): name for name in names}
     if str(wanted).casefold() not in known:
         raise FileError(f"It has no sheet `{wanted}`. {suggestion(str(wanted), names)}")
-    return book.get_sheet_by_name(known[str(wanted).casefold()])
+    return book.get_sheet_by_name(known[str(wanted).casefold()], load_merged_cells=False)
 
 
 def _holds_numbers(sheet: Any) -> bool:

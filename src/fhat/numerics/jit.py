@@ -30,3 +30,7 @@ inline_kernel = _compiler(inline="always")
 # For a kernel that allocates nothing. It counts no references, so it compiles and calls faster.
 bare_kernel = _compiler(_nrt=False)
 bare_vector_kernel = _compiler(_nrt=False, fastmath=_REORDERED)
+# A step of a bare kernel. It is merged into its caller, and cannot be called from Python.
+bare_helper = _compiler(
+    _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)

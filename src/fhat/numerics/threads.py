@@ -83,6 +83,17 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
+@contextmanager
+def as_pool_task() -> Iterator[None]:
+    """Work on this thread as on one of the pool's, and so round the same way."""
+    _worker.stop = None
+    try:
+        with single_blas_thread():
+            yield
+    finally:
+        del _worker.stop
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on the pool. Inside a pool task it runs in place."""
     work = list(items)

@@ -1,0 +1,108 @@
+"""The pages of a fit and of a comparison."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+
+from fhat.assess.compare import compare
+from fhat.assess.comparison import Comparison
+from fhat.assess.cross_validation import refits_quickly
+from fhat.assess.inference.check import check
+from fhat.core.fit import Fit
+from fhat.display.chart import Chart
+from fhat.display.numbers import number
+from fhat.display.values import Block, Doubt, Text
+from fhat.errors import FhatError, FhatWarning, NotAvailableError, count, listing
+from fhat.reports.sections import Section, sections
+
+
+@sections.register
+def _(fit: Fit) -> list[Section]:
+    tuning = fit.tuning.charts() if fit.tuning else []
+    return [
+        Section("", list(map(Doubt, fit.doubts)), finding=_finding(fit)),
+        Section("The fit", _body(fit), _pictures(fit)),
+        Section("Tuning", charts=tuning),
+        *_checks(fit),
+        _rows_used(fit.n, fit.notes),
+    ]
+
+
+@sections.register
+def _(result: Comparison) -> list[Section]:
+    ranking, *others = result.summary().blocks
+    doubts = [block for block in others if isinstance(block, Doubt)]
+    elsewhere = [*doubts, *map(Text, result.notes)]
+    details = [block for block in others if block not in elsewhere]
+    ranked = {label: result.fits[label].tuning for label in result.table["method"]}
+    curves = [chart for label, tuning in ranked.items() if tuning for chart in tuning.charts(label)]
+    best = result.best
+    return [
+        Section("", doubts),
+        Section("Ranking", [ranking], result.charts()),
+        Section("How it was judged", details),
+        Section(f"The best method: {result.best_method}", _body(best), _pictures(best)),
+        *_checks(best),
+        Section("Tuning on all rows", charts=[replace(c, size=(3.9, 3.1)) for c in curves]),
+        _rows_used(result.n, result.notes),
+    ]
+
+
+def _body(fit: Fit) -> list[Block]:
+    return list(replace(fit, notes=(), doubts=()).summary().blocks)
+
+
+def _pictures(fit: Fit) -> list[Chart]:
+    with suppress(NotAvailableError):  # Most need the training rows.
+        return fit.charts()
+    return []
+
+
+def _checks(fit: Fit) -> list[Section]:
+    with suppress(FhatError):
+        checked = check(replace(fit, doubts=())).summary()
+        return [Section("Checks", [Text(checked.finding), *checked.blocks])]
+    return []
+
+
+def _rows_used(n: int, notes: tuple[str, ...]) -> Section:
+    said = notes or (f"All {count(n, 'row')} were used.",)
+    return Section("What was left out or changed", list(map(Text, said)))
+
+
+def _finding(fit: Fit) -> str:
+    """The method's own words; or else what it relates, and how well it predicts unseen rows."""
+    if own := fit.summary().finding:
+        return own
+    design = fit.design
+    what = f"predicts `{design.response}` from" if design.response else "describes"
+    inputs = listing(design.sources, 5) or "no predictors"
+    sentences = [f"This fit {what} {inputs}, and was made on {count(fit.n, 'row')}."]
+    with suppress(FhatError), warnings.catch_warnings(action="ignore", category=FhatWarning):
+        sentences += _accuracy(fit)
+    if hasattr(fit.model, "inference") and not fit.doubts:
+        sentences += _clear_terms(fit)
+    return " ".join(sentences)
+
+
+def _clear_terms(fit: Fit) -> list[str]:
+    tests = fit.tidy().dropna(subset="p_value").sort_values("p_value")
+    tests = tests[tests["term"] != "(Intercept)"]
+    clear = tests["term"][tests["p_value"] < 0.05].unique()
+    lead = "With the others in the model, " if len(tests) > 1 else "In this model, "
+    verb = "show" if len(clear) > 1 else "shows"
+    said = f"{lead}{listing(clear, 5) or 'no term'} {verb} a clear association (p < 0.05)."
+    return [said] if len(tests) else []
+
+
+def _accuracy(fit: Fit) -> list[str]:
+    if not (fit.design.response and refits_quickly(fit)):
+        return []
+    result = compare({"fit": fit}, progress=False)
+    table = result.table.set_index("method")
+    ours, plain = (number(table.loc[label, "error"], 3) for label in ("fit", "baseline"))
+    verdict = ", so it is not clearly better" * bool(table.loc["baseline", "tied_with_best"])
+    return [
+        f"On rows that it has not seen ({result.folds}), its {result.scores.metric.label} is "
+        f"{ours}, against {plain} with no predictors{verdict}."
+    ]

@@ -1,0 +1,1 @@
+"""Saved models. The manual page on saved models describes the format."""
