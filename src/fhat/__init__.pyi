@@ -63,6 +63,7 @@ from .models.smooth.smooth_spline import smooth_spline as smooth_spline
 from .models.survival.cox import cox as cox
 from .models.survival.kaplan_meier import kaplan_meier as kaplan_meier
 from .models.survival.log_rank import log_rank as log_rank
+from .models.trees.bart import bart as bart
 from .models.trees.boost import boost as boost
 from .models.trees.tree import tree as tree
 from .models.unsupervised.complete_matrix import complete_matrix as complete_matrix
