@@ -65,6 +65,8 @@ from .models.survival.kaplan_meier import kaplan_meier as kaplan_meier
 from .models.survival.log_rank import log_rank as log_rank
 from .models.trees.bart import bart as bart
 from .models.trees.boost import boost as boost
+from .models.trees.forest import bagging as bagging
+from .models.trees.forest import forest as forest
 from .models.trees.tree import tree as tree
 from .models.unsupervised.complete_matrix import complete_matrix as complete_matrix
 from .models.unsupervised.hclust import hclust as hclust
