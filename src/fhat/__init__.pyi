@@ -24,6 +24,7 @@ from .assess.simulation.bayes import bayes_classifier as bayes_classifier
 from .assess.simulation.bias_variance import bias_variance as bias_variance
 from .assess.simulation.sampling import sampling_distribution as sampling_distribution
 from .assess.simulation.scenario import Scenario as Scenario
+from .assess.testing.student import t_test as t_test
 from .core.fit import Fit as Fit
 from .errors import DataError as DataError
 from .errors import FhatError as FhatError
