@@ -24,6 +24,8 @@ from .assess.simulation.bayes import bayes_classifier as bayes_classifier
 from .assess.simulation.bias_variance import bias_variance as bias_variance
 from .assess.simulation.sampling import sampling_distribution as sampling_distribution
 from .assess.simulation.scenario import Scenario as Scenario
+from .assess.testing.adjustment import adjust_p as adjust_p
+from .assess.testing.adjustment import discoveries as discoveries
 from .assess.testing.student import t_test as t_test
 from .core.fit import Fit as Fit
 from .errors import DataError as DataError
