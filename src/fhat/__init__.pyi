@@ -26,6 +26,8 @@ from .assess.simulation.sampling import sampling_distribution as sampling_distri
 from .assess.simulation.scenario import Scenario as Scenario
 from .assess.testing.adjustment import adjust_p as adjust_p
 from .assess.testing.adjustment import discoveries as discoveries
+from .assess.testing.contrasts import scheffe as scheffe
+from .assess.testing.contrasts import tukey as tukey
 from .assess.testing.student import t_test as t_test
 from .core.fit import Fit as Fit
 from .errors import DataError as DataError
