@@ -28,6 +28,8 @@ from .assess.testing.adjustment import adjust_p as adjust_p
 from .assess.testing.adjustment import discoveries as discoveries
 from .assess.testing.contrasts import scheffe as scheffe
 from .assess.testing.contrasts import tukey as tukey
+from .assess.testing.permutation import permutation_test as permutation_test
+from .assess.testing.permutation import resample_fdr as resample_fdr
 from .assess.testing.student import t_test as t_test
 from .core.fit import Fit as Fit
 from .errors import DataError as DataError
