@@ -2,10 +2,13 @@
 
 from typing import Any, Literal
 
+from fhat.assess.exploration.correlations import correlate
 from fhat.assess.exploration.describe import Description
 from fhat.assess.exploration.describe import describe as describe_table
-from fhat.cli.inputs import load_table
+from fhat.cli.inputs import Reading, load_table
 from fhat.cli.outputs import Output
+
+_MOST_CORRELATED = 200
 
 
 def describe(
@@ -15,9 +18,10 @@ def describe(
     columns: str | None = None,
     by: str | None = None,
     format: Literal["text", "markdown", "latex"] = "text",
+    reading: Reading | None = None,
     output: Output | None = None,
 ) -> None:
-    """Summarise each column of a table. The report adds pictures and correlations.
+    """Summarise each column of a table, and their correlations. The report adds pictures.
 
     Parameters
     ----------
@@ -32,15 +36,20 @@ def describe(
     """
     output = output or Output()
     output.check(data)
-    table = load_table(data)
+    table = load_table(data, reading)
 
     def names(text: str | None) -> list[str] | str | None:
         whole = text is None or text in table.columns
         return text if whole else [name.strip() for name in str(text).split(",") if name.strip()]
 
     result = describe_table(table, names(columns), by=names(by))
-    exports = {"markdown": result.to_markdown, "latex": result.to_latex}
-    output.deliver(result, description_record, exports[format]() if format in exports else None)
+    if format != "text":
+        text = result.to_markdown() if format == "markdown" else result.to_latex()
+    elif by is None and not output.json and 2 <= len(result.numeric) <= _MOST_CORRELATED:
+        text = f"{result}\n\n{correlate(result.frame, list(result.numeric))}"
+    else:
+        text = None
+    output.deliver(result, description_record, text)
 
 
 def description_record(result: Description) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from fhat.assess.simulation.bias_variance import bias_variance
 from fhat.assess.simulation.named import as_scenario
 from fhat.assess.simulation.tradeoff import Tradeoff
+from fhat.cli.cluster import connected
 from fhat.cli.inputs import setting_value
 from fhat.cli.outputs import Output
 
@@ -19,6 +20,7 @@ def simulate(
     n: int | None = None,
     cv: str | None = None,
     seed: int = 0,
+    scheduler: str | None = None,
     output: Output | None = None,
     **settings: str,
 ) -> None:
@@ -41,16 +43,20 @@ def simulate(
         Also show what cross-validation estimates and picks: a number of folds, or "loo".
     seed
         For the training sets and for random methods.
+    scheduler
+        The address of a Dask scheduler whose workers should share the work.
     settings
         The method's own settings. Several values, as in --k 1,5,9 or --k 1:20, make the path.
     """
     output = output or Output()
     output.check(scenario)
-    world = as_scenario(scenario)
     own = {name.replace("-", "_"): setting_value(str(text)) for name, text in settings.items()}
-    method = method or ("smooth_spline" if len(world.names) == 1 else "knn")
+    method = method or ("smooth_spline" if len(as_scenario(scenario).names) == 1 else "knn")
     folds = None if cv is None else setting_value(cv)
-    result = bias_variance(method, world, repeats, formula=formula, n=n, cv=folds, seed=seed, **own)
+    with connected(scheduler) as client:
+        given = {"formula": formula, "n": n, "cv": folds, "seed": seed, "executor": client} | own
+        options = {name: value for name, value in given.items() if value is not None}
+        result = bias_variance(method, scenario, repeats, **options)
     output.deliver(result, tradeoff_record)
 
 

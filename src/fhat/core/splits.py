@@ -313,7 +313,8 @@ def _single_splitter(cv: Any) -> Splitter:
         return Foreign(cv)
     if not hasattr(cv, "__len__"):
         return KFold(whole(2)("cv", cv))
-    labels = np.asarray(cv, dtype=object)
+    numeric = isinstance(dtype := getattr(cv, "dtype", None), np.dtype) and dtype.kind in "fiub"
+    labels = np.asarray(cv, dtype=None if numeric else object)
     if labels.ndim != 1:
         raise refuse("cv", cv, 'a number of folds, "loo", a label per row, or one of fh.folds')
     return Given(labels=pd.factorize(labels, sort=True)[0])

@@ -192,10 +192,12 @@ class Rule:
     y: float | None = None
     label: str = ""
     colour: Colour = GREY
+    dashed: bool = True
 
     def draw(self, axes: Axes) -> None:
         line, at = (axes.axhline, self.y) if self.x is None else (axes.axvline, self.x)
-        line(at, color=colour_of(self.colour), ls="--", lw=1, label=literal(self.label))
+        style = "--" if self.dashed else "-"
+        line(at, color=colour_of(self.colour), ls=style, lw=1, label=literal(self.label))
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,16 +34,6 @@ _STYLE: dict[Any, Any] = {
     "legend.fontsize": 8.5,
     "legend.edgecolor": "none",
 }
-_LEGENDS: dict[str, dict[str, Any]] = {
-    "inside": {"loc": "best"},
-    "beside": {"loc": "upper left", "bbox_to_anchor": (1, 1)},
-    "below": {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, -0.16),
-        "ncols": 4,
-        "columnspacing": 1,
-    },
-}
 
 
 class Figure(matplotlib.figure.Figure):
@@ -110,4 +100,18 @@ def _draw(chart: Chart, axes: Axes) -> None:
     if chart.frame == "none":
         axes.set_axis_off()
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(**_LEGENDS[chart.legend])
+        axes.legend(**_legend_place(chart))
+
+
+def _legend_place(chart: Chart) -> dict[str, Any]:
+    if chart.legend == "below":
+        width, height = chart.size
+        anchor, columns = (0.5, -0.5 / (height - 1.2)), 4 if width > 4.8 else 2
+        return {
+            "loc": "upper center",
+            "bbox_to_anchor": anchor,
+            "ncols": columns,
+            "columnspacing": 1,
+        }
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    return beside if chart.legend == "beside" else {"loc": "best"}

@@ -14,6 +14,7 @@ from fhat.numerics.jit import kernel
 
 MOST_KNOTS = 5000
 _LOG_PENALTY_LIMIT = 200.0
+_POINTS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,19 +228,23 @@ def _evaluate(
 ) -> Floats:
     """(splines, len(x)). `left` is the knot that starts each x's interval."""
     out = np.empty((len(values), len(x)))
-    for k in range(len(values)):
-        for i in range(len(x)):
-            j = left[i]
-            past, short = x[i] - knots[j], knots[j + 1] - x[i]
-            if past <= 0.0:
-                out[k, i] = values[k, j] + past * end_slopes[k, 0]
-            elif short <= 0.0:
-                out[k, i] = values[k, j + 1] - short * end_slopes[k, 1]
-            else:
-                share = past / (past + short)
-                bend = (2.0 - share) * curvature[k, j] + (1.0 + share) * curvature[k, j + 1]
-                chord = values[k, j] + share * (values[k, j + 1] - values[k, j])
-                out[k, i] = chord - past * short * bend / 6.0
+    parts = np.empty((5, _POINTS_AT_ONCE))  # what each point takes from its two knots and the ends
+    for start in range(0, len(x), _POINTS_AT_ONCE):
+        points, lefts = x[start : start + _POINTS_AT_ONCE], left[start : start + _POINTS_AT_ONCE]
+        for i in range(len(points)):
+            past, short = points[i] - knots[lefts[i]], knots[lefts[i] + 1] - points[i]
+            share = 0.0 if past <= 0.0 else 1.0 if short <= 0.0 else past / (past + short)
+            sag = max(past, 0.0) * max(short, 0.0) / 6.0
+            parts[0, i], parts[1, i], parts[2, i] = share, sag * (2.0 - share), sag * (1.0 + share)
+            parts[3, i], parts[4, i] = min(past, 0.0), max(-short, 0.0)
+        for k in range(len(values)):
+            value, bend, row = values[k], curvature[k], out[k, start:]
+            first, last = end_slopes[k, 0], end_slopes[k, 1]
+            for i in range(len(points)):
+                j, following = np.uintp(lefts[i]), np.uintp(lefts[i] + 1)
+                chord = value[j] + parts[0, i] * (value[following] - value[j])
+                sag = parts[1, i] * bend[j] + parts[2, i] * bend[following]
+                row[i] = chord - sag + (parts[3, i] * first + parts[4, i] * last)
     return out
 
 

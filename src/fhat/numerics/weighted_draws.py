@@ -43,7 +43,7 @@ def _falling_order(values: list[float]) -> Ints:
 
 
 def alias_table(shares: Floats) -> tuple[Floats, Ints]:
-    """Walker's table: each of n equal cells keeps `limit` of itself, and gives the rest to its alias."""
+    """Walker's table: each of n equal cells keeps a share, and gives the rest to its alias."""
     limit, alias = shares * len(shares), np.arange(len(shares))
     short, full = np.flatnonzero(limit < 1).tolist(), np.flatnonzero(limit >= 1).tolist()
     for cell in short:  # A donor that falls short joins the end of this list.

@@ -8,7 +8,7 @@ from fhat.reports.sections import Section, sections
 
 _NUMBERS = (
     "Each thin line is the method fitted to a different training set. Bias is the gap between "
-    "their mean and the truth. Variance is their spread around that mean."
+    "the fits' mean and the truth. Variance is their spread around that mean."
 )
 _CLASSES = (
     "The Bayes classifier knows the true probabilities, so no method can expect a lower test "

@@ -1,7 +1,7 @@
 """Correlations between a table's numeric columns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,13 @@ import pandas as pd
 from fhat.assess.exploration.columns import numbers_in, numeric_names, table_of
 from fhat.core.settings import one_of
 from fhat.data.frame import Frame
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart
 from fhat.display.surfaces import CorrelationCells
 from fhat.display.values import Block, Doubt, Summary, Table, Text, shows_summary
 from fhat.errors import DataError, listing, warn
 from fhat.numerics.arrays import Floats
 from fhat.numerics.moments import moments
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 MOST_COLUMNS = 10_000
 _MOST_ACROSS, _MOST_PAIRS, _MOST_TICKS = 12, 15, 40
@@ -78,12 +76,8 @@ class Correlations:
         title, marks = f"{self.method.capitalize()} correlations", [CorrelationCells(self.values)]
         return [Chart(title, "", "", marks, x_ticks=ticks, y_ticks=ticks, size=(side + 1.4, side))]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
 
-        return to_figure(self.charts())
-
-
+@recorded
 def correlations(data: Any, columns: Any = None, *, method: str = "pearson") -> Correlations:
     """The correlation of each pair of numeric columns: "pearson", or "spearman" for ranks.
 

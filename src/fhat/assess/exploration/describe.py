@@ -12,6 +12,7 @@ from fhat.assess.exploration.columns import Groups, groups_of, is_factor, named,
 from fhat.data import checks
 from fhat.data.columns import Factor, as_factor, is_missing
 from fhat.data.frame import Frame
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart
 from fhat.display.values import Block, Doubt, Summary, Text, shows_summary
 from fhat.errors import DataError, count, listing, warn
@@ -54,7 +55,7 @@ class Description:
 
     @property
     def counts(self) -> pd.DataFrame:
-        """A row per factor, group and level that occurs: `count`, and `share` of the known values."""
+        """A row per factor, group and level that occurs: `count`, and `share` of known values."""
         parts = [pd.DataFrame({"column": [], "group": [], "level": [], "count": [], "share": []})]
         for name, factor in self.factors.items():
             known, size = factor.codes >= 0, len(factor.levels)
@@ -132,6 +133,7 @@ class Description:
         return to_figure(self.charts(), 4 if len(self.names) > 9 else None)
 
 
+@recorded
 def describe(data: Any, columns: Any = None, *, by: Any = None) -> Description:
     """Summarise each column: quartiles, mean, SD and gaps of numbers, and counts of categories.
 

@@ -60,7 +60,7 @@ def plain_tables(result: "Description", whole: bool = False) -> list[Table]:
     most = len(result.names) if whole else _MOST_COLUMNS
     kinds, numbers, dates, factors = time_kinds(result.frame), [], [], []
     for name, figures in islice(zip(result.numeric, result.figures, strict=True), most):
-        n, missing, mean, sd, *quantiles = figures[0]
+        _, missing, mean, sd, *quantiles = figures[0]
         if kinds.get(name) == "M":
             dates.append([name, int(missing), *map(_as_date, quantiles[::2])])
         else:

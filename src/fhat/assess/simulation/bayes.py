@@ -14,6 +14,7 @@ from fhat.core.fit import Fit
 from fhat.core.metrics import likeliest
 from fhat.data.columns import Factor, level_name
 from fhat.data.frame import as_frame, is_table
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart
 from fhat.display.numbers import number
 from fhat.display.values import Summary, Table, shows_summary
@@ -131,6 +132,7 @@ class BayesClassifier:
         return rows, self._places(fit)[fit.sample.y]
 
 
+@recorded
 def bayes_classifier(scenario: Scenario | str) -> BayesClassifier:
     """The classifier that knows a scenario's probabilities, and predicts the likeliest class.
 

@@ -12,13 +12,15 @@ from fhat.assess.simulation.tradeoff import Tradeoff
 from fhat.core.executors import spread
 from fhat.core.settings import seed_value, whole
 from fhat.core.splits import as_splitter, make_splits
+from fhat.display.calls import recorded
 from fhat.display.progress import progress_bar
 from fhat.errors import SettingError, count, warn
-from fhat.numerics.randomness import Seed, generator
+from fhat.numerics.randomness import Seed
 
 MOST_REPEATS = 1_000_000
 
 
+@recorded
 def bias_variance(
     method: Any,
     scenario: Scenario | str,
@@ -52,7 +54,7 @@ def bias_variance(
     repeats, seed = whole(2, MOST_REPEATS)("repeats", repeats), seed_value("seed", seed)
     n, splitter = scenario.training_rows(n), None
     chosen = np.empty((0, len(scenario.names))) if at is None else scenario.points(at, "`at`")
-    (x,), (y,), _ = groups.draw_group(scenario, n, 1, generator(seed, 0)).drawn()
+    x, y = groups.draw_pilot(scenario, n, seed)
     if cv is not None and cv is not False:
         splitter = as_splitter(None if cv is True else cv)
 

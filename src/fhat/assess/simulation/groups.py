@@ -46,6 +46,15 @@ def draw_group(scenario: Scenario, n: int, size: int, random: np.random.Generato
     return Group(x, scenario.truth(x), size, int(random.integers(2**63)))
 
 
+def draw_pilot(scenario: Scenario, n: int, seed: Seed) -> tuple[Floats, Array]:
+    """A training set on which to check the settings, and make default grids. It has every class."""
+    (x,), (y,), _ = draw_group(scenario, n, 1, generator(seed, 0)).drawn()
+    classes = np.arange(len(scenario.classes) if len(scenario.classes) <= n else 0)
+    while absent := np.setdiff1d(classes, y).tolist():
+        y[np.flatnonzero(y == np.bincount(y).argmax())[0]] = absent[0]
+    return x, y
+
+
 def group_sizes(repeats: int, values_per_repeat: int) -> Iterator[int]:
     largest = min(max(_VALUES_IN_GROUP // values_per_repeat, 3), _MOST_IN_GROUP)
     groups = max(min(_USUAL_GROUPS, repeats // 2), -(-repeats // largest))

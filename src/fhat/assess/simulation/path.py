@@ -187,7 +187,7 @@ def make_path(
     for values in product(*outer.values()):
         chosen = dict(zip(outer, values, strict=True))
         recipe = function.build(**own | {n: v for n, v in chosen.items() if n not in blanks})
-        text = formula.format_map({n: level_name(chosen[n]) for n in blanks}) if blanks else formula
+        text = _filled(formula, chosen)
         stretch = Stretch(scenario.names, _design(text, scenario, pilot, recipe), (recipe,))
         sample, points = stretch.sample(*pilot), [dict[str, Any]()]
         if isinstance(recipe, Tuned):
@@ -203,7 +203,11 @@ def make_path(
     for name in declared:
         if name not in varied and own.get(name) is not None:
             varied[name] = (getattr(stretches[0].candidates[0], name),) * len(rows)
-    return Path(formula, tuple(stretches), varied, declared)
+    path = Path(formula, tuple(stretches), varied, declared)
+    if any(name in own for name in declared):
+        # A path puts up with a value that the rows cannot support, where a fit says what is wrong.
+        path.only([path.by_flexibility()[-1]]).stretches[0].fits(*pilot, 0)
+    return path
 
 
 def _blanks(formula: str, settings: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
@@ -216,6 +220,10 @@ def _blanks(formula: str, settings: Mapping[str, Any]) -> dict[str, tuple[Any, .
             real()(name, value)
         blanks[name] = values
     return blanks
+
+
+def _filled(formula: str, values: Mapping[str, Any]) -> str:
+    return _PLACEHOLDER.sub(lambda blank: level_name(values[blank[1]]), formula)
 
 
 def _listed(values: Iterable[Any]) -> tuple[Any, ...]:

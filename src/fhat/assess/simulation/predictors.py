@@ -61,15 +61,15 @@ class Sampler:
         if hasattr(sampler, "rvs"):
             return cls(lambda n, random: sampler.rvs(size=n, random_state=random))
         roles = _roles(sampler)
+        by_place = [role for role, each in roles.items() if each.kind is each.POSITIONAL_ONLY]
+        by_name = {each.name: role for role, each in roles.items() if role not in by_place}
 
         def call(n: int, random: np.random.Generator) -> Any:
-            known: dict[str, Any] = {"size": n, "generator": random}
-            values = {p: known.get(role) or int(random.integers(2**32)) for p, role in roles}
-            by_place = [v for p, v in values.items() if p.kind is p.POSITIONAL_ONLY]
-            by_name = {p.name: v for p, v in values.items() if p.kind is not p.POSITIONAL_ONLY}
-            return sampler(*by_place, **by_name)
+            seed = int(random.integers(2**32)) if "seed" in roles else None
+            values = {"size": n, "generator": random, "seed": seed}
+            return sampler(*map(values.get, by_place), **{k: values[v] for k, v in by_name.items()})
 
-        return cls(call, any(role == "size" for _, role in roles))
+        return cls(call, "size" in roles)
 
     def draw(self, n: int, random: np.random.Generator) -> Floats:
         rows = as_matrix(self.call(n, random), "What the sampler `x` returned")
@@ -84,7 +84,7 @@ class Sampler:
         return np.concatenate([rows, *more])[:n]
 
 
-def _roles(sampler: Callable[..., Any]) -> list[tuple[inspect.Parameter, str]]:
+def _roles(sampler: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """Which parameters take the row count, the generator or a seed: by name, else by order."""
     refusal = SettingError(f"The sampler `x` must take a row count and a generator: {_EXAMPLE}.")
     try:
@@ -103,4 +103,4 @@ def _roles(sampler: Callable[..., Any]) -> list[tuple[inspect.Parameter, str]]:
             continue
         if roles.setdefault(role, each) is not each:
             raise refusal
-    return [(parameter, role) for role, parameter in roles.items()]
+    return roles

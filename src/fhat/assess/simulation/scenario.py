@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,6 @@ from fhat.display.values import Facts, Summary, shows_summary
 from fhat.errors import DataError, SettingError, count, listing
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.randomness import Seed, generator
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 RESPONSE = "y"
 MOST_VALUES = 200_000_000
@@ -97,8 +94,8 @@ class Scenario:
         if callable(x) or hasattr(x, "rvs"):
             self.predictors = Sampler.of(x)
             x = self.predictors.call(min(rows, _USUAL_ROWS), generator(0))
-            first = as_matrix(x, "What the sampler `x` returned")
-            self.n = rows if n is not None or self.predictors.takes_size else len(first)
+            self.n = rows if n is not None or self.predictors.takes_size else len(x)
+            first = self.predictors.draw(min(self.n, _USUAL_ROWS), generator(0))
         else:
             first = as_matrix(x, "`x`")
             self.predictors, self.n = FixedDesign(first), len(first)
@@ -107,7 +104,7 @@ class Scenario:
         self.classes: tuple[Level, ...] = ()
         if probabilities is not None:
             self.classes = _classes(classes, _chances(probabilities, first).shape[1])
-        self.truth(self.draw(len(first), generator(0)))
+        self.truth(first)
 
     @property
     def is_fixed(self) -> bool:
@@ -218,11 +215,6 @@ class Scenario:
         view, random = view_of(self), generator(seed_value("seed", seed), self.n)
         x = self.draw(self.n, random)
         return [view.chart(self.title, view.backdrop(x, self.truth(x).responses(random)))]
-
-    def plot(self, seed: Seed = 0) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts(seed))
 
 
 def _numbers(column: Any) -> Any:

@@ -15,7 +15,6 @@ from fhat.core.settings import one_of
 from fhat.core.tuner import Tuned
 from fhat.core.tuning import describe_values
 from fhat.display.chart import Chart
-from fhat.display.numbers import number
 from fhat.display.values import Block, Doubt, Facts, Summary, Table, Text, shows_summary
 from fhat.errors import NotAvailableError, count
 from fhat.numerics.arrays import Floats
@@ -125,25 +124,34 @@ class Tradeoff:
             )
         return tuple(doubts)
 
+    @cached_property
+    def _decimals(self) -> int:
+        """Digits beyond these are Monte Carlo noise."""
+        scale = np.nan_to_num(self.table["test_error"].min()) or 1.0
+        return int(np.clip(3 - np.floor(np.log10(scale)), 0, 12))
+
+    def rounded(self, figure: float) -> str:
+        return "NA" if np.isnan(figure) else f"{figure:.{self._decimals}f}"
+
     def finding(self) -> str:
         table = self.table
         row, several = table.iloc[self.best_place], len(table) > 1
-        error = f"{number(row['test_error'], 3)} (SE {number(row['test_error_se'], 2)})"
+        error = f"{self.rounded(row['test_error'])} (SE {self.rounded(row['test_error_se'])})"
         if several:
             text = f"The test error is lowest at {describe_values(self.best)}, where it is {error}"
         else:
             text = f"The test error is {error}"
         if self.scenario.classes:
-            text += f"; the Bayes error is {number(row['bayes_error'], 3)}."
+            text += f"; the Bayes error is {self.rounded(row['bayes_error'])}."
         else:
-            bias2, variance, noise = (number(row[name], 3) for name in list(HEADINGS)[:3])
+            bias2, variance, noise = (self.rounded(row[name]) for name in list(HEADINGS)[:3])
             text += f": squared bias {bias2}, variance {variance} and irreducible error {noise}."
         if "cv_error" in table and several:
             favourite = int(table["cv_share"].argmax())
             text += (
                 f" Cross-validation most often picks {describe_values(self.path.values(favourite))}"
                 f" ({table['cv_share'][favourite]:.0%} of training sets), and its picks have a "
-                f"test error of {number(self.tuned_error, 3)}."
+                f"test error of {self.rounded(self.tuned_error)}."
             )
         return text
 
@@ -175,9 +183,7 @@ class Tradeoff:
         repeated = "irreducible" if self.scenario.classes else ""
         figures = [name for name in HEADINGS if name in table and name != repeated]
         where = self.scenario.names if title else ()
-        # Digits beyond these are Monte Carlo noise, and a bias of 1e-9 would widen its column.
-        scale = np.nan_to_num(table["test_error"].min()) or 1.0
-        decimals = dict.fromkeys(figures, max(3 - int(np.floor(np.log10(scale))), 0))
+        decimals = dict.fromkeys(figures, self._decimals)
         shown = table[[*where, *self.path.settings, *figures]]
         return Table(shown, title, footnote, HEADINGS, decimals=decimals | {"cv_share": 2})
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fhat.assess.simulation.groups import draw_group
 from fhat.assess.simulation.tradeoff import HEADINGS, Tradeoff
-from fhat.assess.simulation.views import LineView, view_of
+from fhat.assess.simulation.views import MOST_FITS, LineView, view_of
 from fhat.core.tuning import describe_values
 from fhat.display.chart import GREY, INK, Band, Bars, Chart, Line, Mark, Points, Rule
 from fhat.display.numbers import number
@@ -19,7 +19,7 @@ from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.randomness import generator
 from fhat.numerics.threads import parallel_map
 
-_EXAMPLES = 15
+_MOST_EXAMPLES = 100
 _MOST_STOPS = 40
 _MOST_OTHER_LINES = 6
 _COLOURS: dict[str, Any] = {
@@ -58,7 +58,8 @@ class Pictures:
     def _examples(self) -> tuple[Floats, Array, dict[int, Floats]]:
         """One training set, and each stop's fits to it and to a few more, on the view's grid."""
         result, grid = self.result, self.view.grid
-        size = min(_EXAMPLES, result.repeats) if isinstance(self.view, LineView) else 1
+        size = min(max(result.repeats // 3, MOST_FITS), _MOST_EXAMPLES, result.repeats)
+        size = size if isinstance(self.view, LineView) else 1
         x, y, seeds = draw_group(result.scenario, result.n, size, generator(result.seed, 2)).drawn()
 
         def fitted(at: int) -> Floats:
@@ -108,7 +109,7 @@ class Pictures:
         return [self._curves("Training and test error", names, with_others=True)]
 
     def parts(self) -> list[Chart]:
-        return [self._curves("The parts of the test error", ["bias2", "variance", "test_error"])]
+        return [self._curves("Parts of the test error", ["bias2", "variance", "test_error"])]
 
     @cached_property
     def _axis(self) -> tuple[Floats, dict[int, str] | None]:
@@ -164,7 +165,7 @@ class Pictures:
         x, y, fits = self._examples
         stops, on_line = self._stops, isinstance(self.view, LineView)
         moving = Frames([self.view.spread(fits[place]) for place in stops])
-        title = "Fitted to many training sets" if on_line else "Fitted to one training set"
+        title = "Fits over the truth" if on_line else "Fitted to one training set"
         charts = [self.view.chart(title, [moving, *self.view.backdrop(x, y)])]
         for chart in self.error() + ([] if self.result.scenario.classes else self.parts()):
             cursors = [[self._cursor(place)] for place in stops] if len(stops) > 1 else []
@@ -172,12 +173,16 @@ class Pictures:
         names = [name for name in _LABELS if name in self.table and name != "irreducible"]
         if not self.result.scenario.classes:
             names.insert(2, "irreducible")
-        readings = {_LABELS[n]: [number(self.table[n][p], 3) for p in stops] for n in names}
+        readings = {
+            _LABELS[n]: [self.result.rounded(self.table[n][p]) for p in stops] for n in names
+        }
+        size = (3.7, 4.0) if len(charts) == 3 else (4.9, 4.7)
+        charts = [replace(chart, size=size, legend="below") for chart in charts]
         start = stops.index(self.result.best_place)
         return Slider("Flexibility", [self._name(p) for p in stops], charts, readings, start)
 
     def _cursor(self, place: int) -> Mark:
-        return Rule(x=self._axis[0][place], colour=0)
+        return Rule(x=self._axis[0][place], colour=INK, dashed=False)
 
 
 def _padded(first: float, last: float, log: bool) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from fhat.errors import count
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.randomness import generator
 
+MOST_FITS = 15
 _MOST_POINTS = 1000
 _LINE_STEPS, _PLANE_STEPS = 160, 110
 BAYES_COLOUR = "#7A5195"
@@ -46,9 +47,9 @@ class LineView:
     def spread(self, fits: Floats) -> list[Mark]:
         """Fits to several training sets, and their mean."""
         x = self.grid[:, 0]
-        faint = [Line(x, self._height(fit), width=0.8, opacity=0.3) for fit in fits]
-        key = Line([], [], f"{len(fits)} fits", width=0.8, opacity=0.6)
-        return [*faint, key, self.fit(fits.mean(axis=0), "their mean")]
+        faint = [Line(x, self._height(fit), width=0.8, opacity=0.3) for fit in fits[:MOST_FITS]]
+        key = Line([], [], f"{len(faint)} fits", width=0.8, opacity=0.6)
+        return [*faint, key, self.fit(fits.mean(axis=0), f"mean of {len(fits)} fits")]
 
     def chart(self, title: str, marks: Sequence[Mark]) -> Chart:
         (name, *others), classes = self.scenario.names, self.scenario.classes
@@ -83,8 +84,12 @@ class PlaneView:
 
     def backdrop(self, x: Floats, y: Array) -> list[Mark]:
         x, y = x[_some(len(x))], y[_some(len(x))]
+        size = 4 if len(x) <= 300 else 3
         levels = enumerate(self.scenario.classes)
-        points = [Points(x[y == k, 0], x[y == k, 1], level_name(level), k) for k, level in levels]
+        points = [
+            Points(x[y == k, 0], x[y == k, 1], level_name(level), k, size=size, opacity=0.8)
+            for k, level in levels
+        ]
         return [*points, self.bayes_boundary()]
 
     def fit(self, values: Floats, label: str, colour: Colour = INK) -> Mark:
@@ -97,7 +102,14 @@ class PlaneView:
         x_limits, y_limits = ((axis[0], axis[-1]) for axis in (self.across, self.up))
         x_name, y_name = self.scenario.names
         return Chart(
-            title, x_name, y_name, marks, x_limits=x_limits, y_limits=y_limits, legend="below"
+            title,
+            x_name,
+            y_name,
+            marks,
+            x_limits=x_limits,
+            y_limits=y_limits,
+            legend="below",
+            size=(4.9, 4.9),
         )
 
 
