@@ -59,8 +59,9 @@ class EarlyStopped(Tuned):
             std_errors.append(scores.std_error[0])
             loss = metric.as_loss(scores.error)[0]
             if loss < to_beat:
-                # Without noise in the data, an error can creep towards 0 for ever.
-                to_beat, last_progress = loss - 1e-3 * abs(loss) - 1e-4 * abs(errors[0]), epoch
+                # An error can creep down for ever, by amounts that mean nothing.
+                trifle = max(0.03 * np.nan_to_num(std_errors[-1]), 2e-4 * abs(errors[0]))
+                to_beat, last_progress = loss - trifle, epoch
             elif epoch - last_progress >= patience:
                 break
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,11 @@ from fhat.core.settings import flag, refuse, whole
 from fhat.data.formula import MOST_TERMS
 from fhat.data.frame import as_frame
 from fhat.data.text import split_words
+from fhat.display.calls import recorded
 from fhat.display.chart import Bars, Chart
 from fhat.display.values import Facts, Summary, Table, shows_summary
 from fhat.errors import DataError, SettingError, count
 from fhat.numerics.arrays import Array
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 MOST_NGRAM = 5
 _COUNTED = "#"  # starts the name of a column of counts, so that a fit remembers which it was given
@@ -75,12 +73,8 @@ class BagOfWords:
         ticks = dict(zip(-top.index, top["term"], strict=True))
         return [Chart("The commonest terms", "Documents", "", [bars], y_ticks=ticks)]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
 
-        return to_figure(self.charts())
-
-
+@recorded
 def bag_of_words(
     documents: Any,
     *,

@@ -32,9 +32,9 @@ def _odd_size(name: str, value: Any) -> int:
 
 
 def _image_shape(name: str, value: Any) -> tuple[int, ...]:
-    if np.shape(value) not in ((2,), (3,)):
+    if len(sides := widths(name, value)) not in (2, 3):
         raise refuse(name, value, "(height, width) or (height, width, channels)")
-    return widths(name, value)
+    return sides
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ import numpy as np
 from fhat.models.deep.backend import Tensor, to_tensor
 from fhat.numerics.arrays import Array
 
+_FEW_INPUTS = 20
+
 
 class Activation(NamedTuple):
     apply: Callable[[Tensor], Tensor]  # in place
@@ -33,12 +35,23 @@ def glorot(random: np.random.Generator, shape: Sequence[int], fan_in: int, fan_o
 
 
 def initial_layers(widths: Sequence[int], random: np.random.Generator) -> list[Array]:
-    """Weights (inputs, units) and biases, for each layer in turn."""
-    return [
-        values
-        for fans in pairwise(widths)
-        for values in (glorot(random, fans, *fans), np.zeros(fans[1], np.float32))
-    ]
+    """Weights (inputs, units) and biases, for each layer in turn.
+
+    Hidden units get random biases, so that their bends lie all over the data. Where there are many
+    inputs the first weights start small: training changes them only in the directions of its rows,
+    and what is left of them is noise in every prediction.
+    """
+    arrays = []
+    for layer, (inputs, units) in enumerate(pairwise(widths)):
+        matrix, bias = glorot(random, (inputs, units), inputs, inputs), np.zeros(units, np.float32)
+        if layer < len(widths) - 2:
+            bias = glorot(random, (units,), inputs, inputs)
+        elif layer:
+            matrix *= 0.3  # so that the first predictions are near the mean
+        if layer == 0:
+            matrix *= min(_FEW_INPUTS / inputs, 1) ** 0.5
+        arrays += [matrix, bias]
+    return arrays
 
 
 def dropout_mask(like: Tensor, rate: float, random: np.random.Generator, device: str) -> Tensor:

@@ -1,6 +1,8 @@
 """Tables of lagged values, for autoregression and for `rnn` (ISL section 10.5.2)."""
 
+import re
 from collections.abc import Iterable
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,7 @@ def lags(
     if len(frame) * len(series) * steps > MOST_CELLS:
         raise SettingError(f"The lags pass the limit of {MOST_CELLS:,} cells. Use fewer steps.")
     table, previous = frame.to_pandas(), _previous_rows(frame, by)
+    _refuse_newest_first(table, previous[:-1])
     columns = {name: table[name].array for name in kept}
     source = np.arange(len(frame))
     for _ in range(ahead - 1):
@@ -71,6 +74,23 @@ def _names(frame: Frame, response: str, others: str | Iterable[str]) -> list[str
     for name in names:
         frame.column(name)
     return names
+
+
+def _refuse_newest_first(table: pd.DataFrame, previous: Ints) -> None:
+    """Prices often come that way, and their lags would be the future."""
+    rows = np.flatnonzero(previous >= 0)
+    for name, values in [("index", table.index.to_series()), *table.items()]:
+        first = values.iloc[0]
+        is_date = isinstance(first, date | pd.Period)
+        if not (is_date or (isinstance(first, str) and re.match(r"\d{4}-\d\d", first))):
+            continue
+        ranks = pd.factorize(values.astype(str), sort=True)[0]
+        changes = ranks[rows] - ranks[previous[rows]]
+        if np.sum(changes < 0) > 0.9 * np.sum(changes != 0):
+            raise DataError(
+                f"By `{name}`, the rows run from newest to oldest, so their lags would be the "
+                "future. Sort the table with the oldest row first."
+            )
 
 
 def _previous_rows(frame: Frame, by: str | None) -> Ints:

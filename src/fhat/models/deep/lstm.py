@@ -10,7 +10,6 @@ import pandas as pd
 from fhat.core.fit import Fit
 from fhat.core.settings import one_of, setting, whole
 from fhat.data.formula import sides
-from fhat.data.frame import as_frame
 from fhat.data.prepare import formula_and_frame
 from fhat.data.sample import Sample
 from fhat.data.syntax import Dot, Name, deparse, names_in, quoted
@@ -146,21 +145,13 @@ class _ReadsDocuments(PublicNetwork):
 
 
 def _with_tokens(first: Any, second: Any) -> tuple[Any, Any]:
-    if second is None or isinstance(second, str):
-        return first, second
-    if not isinstance(first, str):
-        frame = as_frame(first)
-        if len(frame.names) != 1 or not frame.text_names:
-            return first, second
-        first, second = formula_and_frame(first, second, True, False)
-    frame = as_frame(second)
-    left, right = sides(first)
-    if left is None or not isinstance(right, Name | Dot):
-        return first, frame
-    names = [right.name] if isinstance(right, Name) else set(frame.names) - set(names_in(left))
-    if len(names) == 1 and (name := next(iter(names))) in frame.text_names:
-        return f"{deparse(left)} ~ tokens({quoted(name)})", frame
-    return first, frame
+    text, frame = formula_and_frame(first, second, supervised=True, survival=False)
+    left, right = sides(text)
+    if left is not None and isinstance(right, Name | Dot):
+        names = {right.name} if isinstance(right, Name) else {*frame.names} - {*names_in(left)}
+        if len(names) == 1 and (name := names.pop()) in frame.text_names:
+            return f"{deparse(left)} ~ tokens({quoted(name)})", frame
+    return first, second
 
 
 lstm = _ReadsDocuments(Lstm)

@@ -24,11 +24,11 @@ from fhat.data.sample import Sample
 from fhat.display.numbers import number
 from fhat.display.progress import Bar, progress_bar
 from fhat.errors import SettingError
-from fhat.models.deep.backend import device_name, require, settle_device
+from fhat.models.deep.backend import device_name, require, settle_device, single_torch_thread
 from fhat.models.deep.dense import ACTIVATIONS
 from fhat.models.deep.model import NetworkModel
 from fhat.models.deep.network import Body, Network
-from fhat.numerics.arrays import Floats, centre_and_spread
+from fhat.numerics.arrays import Floats, centre_and_spread, is_sparse
 from fhat.numerics.randomness import Seed
 
 if TYPE_CHECKING:
@@ -43,7 +43,9 @@ _bar: ContextVar[Bar | None] = ContextVar("bar", default=None)
 
 def widths(name: str, value: Any) -> tuple[int, ...]:
     """The check for a size per layer: one number, or a list of them."""
-    several = isinstance(value, Iterable) and not isinstance(value, str) and np.ndim(value) > 0
+    several = (
+        isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1)
+    )
     sizes = list(islice(value, MOST_LAYERS + 1)) if several else [value]
     if len(sizes) > MOST_LAYERS:
         raise refuse(name, value, f"at most {MOST_LAYERS} layers")
@@ -70,7 +72,7 @@ class NetworkMethod(ABC):
     epochs: int = knob(whole(1, 100_000), flexible="higher", log=True)
     layers: tuple[int, ...] = setting((), widths)
     activation: str = setting("relu", one_of(*ACTIVATIONS))
-    dropout: float = dropout_setting(0.1)
+    dropout: float = dropout_setting(0.0)
     ridge: float = setting(0.0, real(least=0, most=1e6))
     lasso: float = setting(0.0, real(least=0, most=1e6))
     batch_size: int | None = setting(None, whole(1))
@@ -117,7 +119,7 @@ class NetworkMethod(ABC):
 
     def patience_for(self, rows: int) -> int:
         steps = math.ceil(rows / self._batch_size(rows))
-        return self.patience or min(max(math.ceil(_PATIENT_STEPS / steps), 5), 100)
+        return self.patience or min(max(math.ceil(_PATIENT_STEPS / steps), 5), 50)
 
     def _batch_size(self, rows: int) -> int:
         return min(self.batch_size or min(max(rows // 100, 32), 512), rows)
@@ -135,17 +137,19 @@ class NetworkMethod(ABC):
                 f"This network would have {network.size:,} parameters, past the limit of "
                 f"{MOST_PARAMETERS:,}. Use narrower layers, or fewer inputs."
             )
+        device = settle_device(self.device)
         plan = Plan(
             self.dropout,
             self.ridge,
             self.lasso,
             self._batch_size(len(sample)),
             self.learning_rate or body.learning_rate,
-            settle_device(self.device),
+            "cpu" if device == "mps" and is_sparse(sample.x) else device,  # for sparse products
             self.seed,
         )
         bar = _bar.get()
-        return Run(network, plan, sample, bar and partial(_show, bar, epochs))
+        with single_torch_thread():
+            return Run(network, plan, sample, bar and partial(_show, bar, epochs))
 
 
 def _show(bar: Bar, epochs: int | None, done: float, loss: float) -> None:

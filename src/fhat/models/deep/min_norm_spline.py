@@ -21,10 +21,10 @@ MOST_DF, MOST_CELLS = 1000, 50_000_000
 class MinNormSpline:
     """A natural cubic spline of one predictor, with any number of degrees of freedom.
 
-    `df` counts the intercept, so 2 is a line, and the knots are at quantiles. Up to as many as
-    there are rows, this is least squares. Beyond that, many splines pass through every point, and
-    it takes the one with the smallest sum of squared coefficients, the intercept's aside. It is
-    for showing double descent with `bias_variance`; to smooth data, use `smooth_spline`.
+    As in ns(x, df), `df` leaves out the intercept, so 1 is a line. While it is below the number of
+    rows, this is least squares. From there on, many splines pass through every point, and it takes
+    the one with the smallest sum of squared coefficients, the intercept's aside. It is for showing
+    double descent with `bias_variance`; to smooth data, use `smooth_spline`.
 
     >>> import fhat as fh
     >>> fit = fh.min_norm_spline("y ~ x", {"x": [0, 1, 3, 7], "y": [1, 4, 2, 9]}, df=10)
@@ -32,7 +32,7 @@ class MinNormSpline:
     [1.0, 4.0, 2.0, 9.0]
     """
 
-    df: int = knob(whole(2, MOST_DF), flexible="higher", log=True)
+    df: int = knob(whole(1, MOST_DF), flexible="higher", log=True)
 
     name = "min_norm_spline"
     title = "Minimum-norm natural spline"
@@ -54,19 +54,22 @@ class MinNormSpline:
                 f"{len(x):,} rows by df={self.df} is past the limit of {MOST_CELLS:,} cells. "
                 "Use smooth_spline."
             )
-        knots = np.quantile(np.unique(x), np.linspace(0, 1, self.df))
+        # With end knots on the outermost points, the spline would carry on at its steep last slope.
+        margin = np.ptp(x) / 10
+        points = np.unique([*x, x.min() - margin, x.max() + margin])
+        knots = np.quantile(points, np.linspace(0, 1, self.df + 1))
         basis = natural_spline_basis(x, knots)
         centre = basis.mean(axis=0)
         # Centring takes away a dimension, which rounding must not give back.
         slopes, _, rank, _ = np.linalg.lstsq(basis - centre, sample.y - mean, rcond=1e-11)
         rss = float(np.square(sample.y - mean - (basis - centre) @ slopes).sum())
-        return MinNormSplineModel(knots, float(mean - centre @ slopes), slopes, int(rank) + 1, rss)
+        return MinNormSplineModel(knots, float(mean - centre @ slopes), slopes, int(rank), rss)
 
     def grids(self, sample: Sample, train_rows: int) -> dict[str, Grid]:
-        """Up to three times the rows, and closely where the spline starts to interpolate."""
-        most = min(3 * train_rows, MOST_DF, max(MOST_CELLS // len(sample), 2))
-        values = [*np.geomspace(2, most, 30).round(), *range(train_rows - 3, train_rows + 4)]
-        return {"df": Grid(sorted({int(df) for df in values if 2 <= df <= most}))}
+        """Up to five times the rows, and closely where the spline starts to interpolate."""
+        most = min(5 * train_rows, MOST_DF, max(MOST_CELLS // len(sample), 2))
+        values = [*np.geomspace(1, most, 30).round(), *range(train_rows - 3, train_rows + 4)]
+        return {"df": Grid(sorted({int(df) for df in values if 1 <= df <= most}))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +85,7 @@ class MinNormSplineModel:
 
     def glance(self, fit: Fit) -> dict[str, float]:
         norm = float(np.linalg.norm(self.slopes))
-        return {"df": len(self.knots), "rank": self.rank, "rss": self.rss, "norm": norm}
+        return {"df": len(self.slopes), "rank": self.rank, "rss": self.rss, "norm": norm}
 
     def describe(self, fit: Fit) -> list[Block]:
         labels = "Degrees of freedom", "Determined by the rows", "RSS", "Norm of the coefficients"

@@ -52,8 +52,8 @@ class NeuralNet(NetworkMethod):
         else:
             scaling = Scaling.standard(x)
         # Adam moves each weight by about the learning rate, and a unit by that for each input.
-        inputs_per_row = max(x.nnz / len(sample), 1) if sparse else columns
-        return Columns(scaling, float(f"{min(0.003, 0.5 / inputs_per_row):.2g}"))
+        inputs = max(x.nnz / len(sample), 1) if sparse else columns
+        return Columns(scaling, float(f"{min(0.01, 0.02 / inputs**0.5, 0.5 / inputs):.1g}"))
 
 
 @dataclass(frozen=True, eq=False)

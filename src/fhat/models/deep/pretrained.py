@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fhat.core.settings import whole
+from fhat.display.calls import recorded
 from fhat.display.chart import Axes, Bars, Chart
 from fhat.display.progress import progress_bar
 from fhat.display.values import Facts, Summary, Table, shows_summary
@@ -93,6 +94,7 @@ class ImageLabels:
         return to_figure(self.charts(), columns=2)
 
 
+@recorded
 def classify_images(
     images: Any,
     model: str | os.PathLike[str] = "microsoft/resnet-50",

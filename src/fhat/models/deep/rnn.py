@@ -11,7 +11,7 @@ from fhat.core.splits import Forward, Splits
 from fhat.data.sample import Sample
 from fhat.errors import UnsuitableError, listing
 from fhat.models.deep.backend import Tensor, to_tensor
-from fhat.models.deep.method import NetworkMethod, PublicNetwork, Validation, dropout_setting
+from fhat.models.deep.method import NetworkMethod, PublicNetwork, Validation
 from fhat.models.deep.network import Layer
 from fhat.models.deep.recurrence import GATES, Recurrence
 from fhat.models.deep.scaling import Scaling
@@ -47,7 +47,6 @@ class Rnn(NetworkMethod):
     ['3 × 2', '12', '1']
     """
 
-    dropout: float = dropout_setting(0.0)
     units: int = setting(16, whole(1, 4096))
     cell: str = setting("simple", one_of(*GATES))
     steps: int | None = setting(None, whole(1))

@@ -8,6 +8,7 @@ from fhat.numerics.arrays import Array, Floats, centre_and_spread, reciprocal_or
 from fhat.numerics.threads import block_rows, map_blocks
 
 LARGEST_INPUT = 1e18  # so that float32 holds an input, and sums of them
+_MOST_VALUES = 1 << 20  # in a block of rows, which for images may be very wide
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +23,20 @@ class Scaling:
     @classmethod
     def standard(cls, x: Floats, groups: Array | None = None) -> "Scaling":
         """Columns of one group, such as a channel's pixels or a series' lags, are scaled alike."""
-        width = max(16, (1 << 22) // len(x))  # Columns are taken in strips, to spare memory.
-        strips = map_blocks(lambda part: centre_and_spread(x[:, part], 0), x.shape[1], width)
-        centre, spread = np.concatenate(strips, axis=1)
-        if groups is not None:
-            sizes, first = np.bincount(groups), centre[np.unique(groups, return_index=True)[1]]
-            gaps = centre - first[groups]
-            shift = np.bincount(groups, gaps) / sizes
-            variance = np.bincount(groups, spread**2 + (gaps - shift[groups]) ** 2) / sizes
-            centre, spread = (first + shift)[groups], np.sqrt(variance)[groups]
-        return cls(centre, reciprocal_or_zero(spread))
+        groups = np.arange(x.shape[1]) if groups is None else groups
+        size = _rows_at_once(x)
+        blocks = np.array(map_blocks(lambda rows: centre_and_spread(x[rows], 0), len(x), size))
+        shares = np.diff([*range(0, len(x), size), len(x)]) / len(x)
+
+        def pooled(values: Floats) -> Floats:
+            return (np.bincount(groups, shares @ values) / np.bincount(groups))[groups]
+
+        # Measured from one of its own values, a constant group has no spread at all.
+        origin = x[0, np.unique(groups, return_index=True)[1]][groups]
+        gaps = blocks[:, 0] - origin
+        shift = pooled(gaps)
+        spread = np.sqrt(pooled(blocks[:, 1] ** 2 + (gaps - shift) ** 2))
+        return cls(origin + shift, reciprocal_or_zero(spread))
 
     def __call__(self, x: Floats) -> Array:
         scaled = np.empty(x.shape, np.float32)
@@ -41,5 +46,9 @@ class Scaling:
             values *= self.factor
             np.clip(values, -LARGEST_INPUT, LARGEST_INPUT, out=scaled[rows])
 
-        map_blocks(fill, len(x), block_rows(x.shape[1]))
+        map_blocks(fill, len(x), _rows_at_once(x))
         return scaled
+
+
+def _rows_at_once(x: Floats) -> int:
+    return min(block_rows(x.shape[1]), max(_MOST_VALUES // x.shape[1], 16))

@@ -70,8 +70,9 @@ class Piece:
         with torch.enable_grad():
             features = self.network.body.features(self.own, batch, self.plan.device, self.random)
             features = features if self.mask is None else features * self.mask(features)
-        slopes = self._through_dense(features.detach(), rows).mm(self.dense.transposed[0])
-        found = torch.autograd.grad(features, self.own, slopes)
+            slopes = self._through_dense(features.detach(), rows).mm(self.dense.transposed[0])
+            # Given the slopes as an argument, autograd would spend a second on importing SymPy.
+            found = torch.autograd.grad((features * slopes).sum(), self.own)
         for gradient, values in zip(self.own_gradients, found, strict=True):
             gradient.copy_(values)
 
@@ -181,8 +182,8 @@ class Run:
         if not (loss < _DIVERGED and math.isfinite(self.square.sum().item() + self.average.sum())):
             raise SettingError(
                 f"Training diverged in epoch {len(self.losses) + 1}: the loss reached {loss:.3g}, "
-                f"where about 1 is usual. Use a learning_rate below {self.plan.learning_rate:g}, "
-                "and leave `scale` on if the predictors are not on a standard scale."
+                f"where about 1 is usual. Use a learning_rate well below "
+                f"{self.plan.learning_rate:g}, and standardised predictors."
             )
         self.losses.append(loss if self.network.classes else loss * self.network.spread**2)
 
@@ -212,7 +213,8 @@ class Run:
             gradient.addcmul_(scratch, self.penalised, value=plan.lasso * rows)
         self.mean.lerp_(gradient, 1 - _MOMENTUM)
         self.square.lerp_(gradient.mul_(gradient), 1 - _MEMORY)
-        torch.sqrt(self.square, out=scratch).clamp_min_(_FLOOR * rows)
-        unbiased = math.sqrt(1 - _MEMORY**self.steps) / (1 - _MOMENTUM**self.steps)
-        self.weights.addcdiv_(self.mean, scratch, value=-plan.learning_rate * unbiased)
+        young = math.sqrt(1 - _MEMORY**self.steps)  # The running means start from 0.
+        torch.sqrt(self.square, out=scratch).add_(_FLOOR * rows * young)
+        size = plan.learning_rate * young / (1 - _MOMENTUM**self.steps)
+        self.weights.addcdiv_(self.mean, scratch, value=-size)
         self.average.lerp_(self.weights, (_RECENCY + 1) / (_RECENCY + self.steps))
