@@ -1,59 +1,102 @@
 """`fhat fit`."""
 
+import inspect
 from typing import Any
 
-from fhat.cli.inputs import Fitting, load_table, setting_value
-from fhat.cli.outputs import Output
+import fhat
+from fhat.cli.inputs import Fitting, Reading, load_table, setting_value
+from fhat.cli.outputs import ModelOutput
 from fhat.core.fit import Fit
-from fhat.errors import NotAvailableError
+from fhat.errors import FormulaError, NotAvailableError, SettingError, suggestion
 from fhat.models import catalogue
+
+TESTS = ("t_test", "tukey", "scheffe", "permutation_test", "resample_fdr")
 
 
 def fit(
     data: str,
-    formula: str,
+    formula: str = "",
     /,
     *,
     method: str = "lm",
     fitting: Fitting | None = None,
-    output: Output | None = None,
+    reading: Reading | None = None,
+    output: ModelOutput | None = None,
     **settings: str,
 ) -> None:
-    """Fit one method and print its summary.
+    """Fit one method, or run one test, and print its summary.
 
     Parameters
     ----------
     data
         A file, or the name of a bundled data set.
     formula
-        Such as "mpg ~ horsepower + weight".
+        Such as "mpg ~ horsepower + weight". Without one, a method such as pca or t_test takes
+        every numeric column.
     method
         The method's name, as in Python.
     settings
         The method's own settings: --k 5 is used as given; --k 1,5,9 and --k 1:20 are tuned.
     """
-    output = output or Output()
+    output = output or ModelOutput()
     output.check(data)
-    function = catalogue.find(method)
     own = {name.replace("-", "_"): setting_value(str(text)) for name, text in settings.items()}
-    result = function(formula, load_table(data), **(fitting or Fitting()).options(), **own)
-    output.deliver(result, fit_record)
+    options = (fitting or Fitting()).options() | own
+    name = method.strip().casefold().replace("-", "_")
+    function: Any
+    if name in TESTS:
+        function, record = getattr(fhat, name), record_of_test
+        options = _options_of_test(name, options, output)
+    else:
+        if name not in catalogue.entries():
+            known = [*catalogue.entries(), *TESTS]
+            raise SettingError(f"There is no method `{method}`. {suggestion(name, known)}")
+        function, record = catalogue.find(name), fit_record
+        if not formula and function.build().tasks != ("unsupervised",):
+            raise FormulaError(f'{name} needs a formula after the data, such as "y ~ x + z".')
+    table = load_table(data, reading, formula)
+    output.deliver(function(*([formula, table] if formula else [table]), **options), record)
 
 
-def fit_record(result: Fit) -> dict[str, Any]:
-    try:
-        coefficients = result.tidy()
-    except NotAvailableError:
-        coefficients = None
+def _options_of_test(name: str, options: dict[str, Any], output: ModelOutput) -> dict[str, Any]:
+    if output.save is not None:
+        raise SettingError(f"{name} makes no model to save. Use --report or --json.")
+    known = list(inspect.signature(getattr(fhat, name)).parameters)[2:]
+    given = {key: value for key, value in options.items() if (key, value) != ("missing", "drop")}
+    for key in given.keys() - set(known):
+        raise SettingError(f"{name} has no setting `{key}`. {suggestion(key, known)}")
+    return given
+
+
+def record_of_test(result: Any) -> dict[str, Any]:
+    summary = result.summary()
     return {
+        "test": summary.title,
+        "finding": summary.finding,
+        "glance": result.glance(),
+        "table": result.tidy(),
+        "notes": result.notes,
+        "warnings": result.doubts,
+    }
+
+
+def fit_record(result: Any) -> dict[str, Any]:
+    assert isinstance(result, Fit)
+    try:
+        table = result.tidy()
+    except NotAvailableError:
+        table = None
+    by_term = table is None or "term" in table
+    record = {
         "method": result.method.name,
         "formula": result.design.text,
         "settings": result.settings,
         "classes": result.classes or None,
         "event": result.classes[result.event_position] if len(result.classes) == 2 else None,
         "glance": result.glance(),
-        "coefficients": coefficients,
+        "coefficients": table if by_term else None,
         "tuning": result.tuning and result.tuning.table,
         "notes": result.notes,
         "warnings": result.doubts,
     }
+    return record if by_term else record | {"table": table}

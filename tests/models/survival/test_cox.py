@@ -46,6 +46,22 @@ def test_proportional_hazards_match_r(case):
     case.check(chisq=found["statistic"], df=found["df"], p=found["p_value"])
 
 
+@reference("ch11_survival", "cox_nested")
+def test_nested_models_match_r(case):
+    fits = [fh.cox(f"Surv(time, status) ~ sex{more}", case.data) for more in ("", " + ki + gtv")]
+    found = fh.anova(*fits).table
+    case.check(loglik=[fit.glance()["loglik"] for fit in fits])
+    case.check(chisq=found["statistic"], df=found["df"], p=found["p_value"])
+
+
+def test_check_finds_an_effect_that_changes_with_time():
+    random, x = np.random.default_rng(0), np.arange(400) % 2
+    # The two groups' hazards cross.
+    data = {"t": random.weibull(1 + 2 * x), "d": np.ones(400), "x": x, "z": random.random(400)}
+    printed = said(fh.check(fh.cox("Surv(t, d) ~ x + z", data)))
+    assert "effect of `x` changes with time" in printed and "`z` changes" not in printed
+
+
 def test_by_hand_with_ties():
     # With r = exp(b), Breslow's likelihood is r / (3r + 3) * r / (r + 3)^2, and Efron's has
     # (r + 3) (r / 2 + 5 / 2) below in place of the square.

@@ -12,8 +12,9 @@ from fhat.core.public import PublicMethod
 from fhat.core.settings import one_of, setting, share
 from fhat.data.sample import Sample
 from fhat.display.chart import Chart
+from fhat.display.numbers import number
 from fhat.display.values import Block, Table
-from fhat.errors import SettingError
+from fhat.errors import SettingError, listing
 from fhat.models.survival.groups import by_group, groups_of, known_codes, members, require_groups
 from fhat.models.survival.hazards import as_times, time_labels
 from fhat.models.survival.pictures import product_limit_chart
@@ -127,6 +128,13 @@ class KaplanMeierModel:
         if len(self.curves) > 1:
             return figures
         return figures | self.medians(fit).iloc[0][["median", "conf_low", "conf_high"]].to_dict()
+
+    def finding(self, fit: Fit) -> str:
+        medians = [curve.halfway(curve.survival) for curve in self.curves]
+        words = ["not reached" if np.isnan(median) else number(median) for median in medians]
+        if len(words) > 1:
+            words = [f"{word} for `{name}`" for word, name in zip(words, self.names, strict=True)]
+        return f"The median survival time is {listing(words, 4, quote='')}."
 
     def describe(self, fit: Fit) -> list[Block]:
         table = self.medians(fit)

@@ -134,6 +134,17 @@ class LogRankModel:
     def glance(self, fit: Fit) -> dict[str, float]:
         return {"statistic": self.chi_squared, "df": self.rank, "p_value": self.p_value(fit)}
 
+    def finding(self, fit: Fit) -> str:
+        chance = self.p_value(fit)
+        if chance >= 0.05:
+            return f"There is no clear evidence that the groups differ (p-value {p_value(chance)})."
+        worst = int(np.nanargmax(self._ratios()))
+        return (
+            f"Survival differs between the groups (p-value {p_value(chance)}). The group "
+            f"`{self.names[worst]}` has {number(self._ratios()[worst], 3)} times the events that "
+            "equal survival would give it."
+        )
+
     def describe(self, fit: Fit) -> list[Block]:
         table, rho = self.tidy(fit), fit.settings["rho"]
         headings = dict(zip(table, ("", "Rows", "Observed", "Expected", "Ratio"), strict=True))

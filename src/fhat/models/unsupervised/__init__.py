@@ -2,4 +2,7 @@
 
 from fhat.models.catalogue import Entry
 
-METHODS: list[Entry] = []
+METHODS = [
+    Entry(name, name, chapter=12, compared={})
+    for name in ("pca", "complete_matrix", "kmeans", "hclust")
+]
