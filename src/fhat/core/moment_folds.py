@@ -39,11 +39,14 @@ def net_response(sample: Sample) -> Floats:
 
 def moments_of(sample: Sample) -> Moments:
     """Of the columns, then the response less any offset."""
-    return sample.cached(_moments)
+    if not (known := sample.cached(_known_moments)):
+        known.append(moments(sample.x, net_response(sample), sample.weights))
+    return known[0]
 
 
-def _moments(sample: Sample) -> Moments:
-    return moments(sample.x, net_response(sample), sample.weights)
+def _known_moments(sample: Sample) -> list[Moments]:
+    """Filled by the first pass over the rows, which may be the one for the folds."""
+    return []
 
 
 def shares_of(sample: Sample) -> Floats:
@@ -88,5 +91,12 @@ def fold_errors(sample: Sample, splits: Splits, metric: Metric, solve: Solver) -
         return None
     folds = fold_moments(sample, splits)
     errors = squared_errors(folds, solve)
-    variance = merge(folds).spread()[-1] ** 2
-    return errors if errors.mean(axis=1).min() >= _LEAST_UNEXPLAINED * variance else None
+    known, whole = sample.cached(_known_moments), merge(folds)
+    if not known:
+        known.append(whole)
+    return errors if is_accurate(errors.mean(axis=1), whole) else None
+
+
+def is_accurate(errors: Floats, moments: Moments) -> bool:
+    """Whether mean squared errors that came from these moments have kept enough digits."""
+    return bool(errors.min() >= _LEAST_UNEXPLAINED * moments.spread()[-1] ** 2)

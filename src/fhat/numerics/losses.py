@@ -5,7 +5,8 @@ links occur, so the gradient is the plain residual and the Hessian needs no resp
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -43,10 +44,9 @@ def cross_products(columns: Floats, weights: Floats) -> Floats:
 
     def of_blocks(blocks: list[slice]) -> Floats:
         scaled = (columns[:, rows] * roots[rows] for rows in blocks)
-        return sum(block @ block.T for block in scaled)
+        return reduce(iadd, (block @ block.T for block in scaled))
 
-    pieces = map_pieces(of_blocks, len(roots), block_rows(4 * len(columns)))
-    return sum(pieces[1:], pieces[0])
+    return reduce(iadd, map_pieces(of_blocks, len(roots), block_rows(4 * len(columns))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +125,11 @@ class CoxLoss:
     offset: Floats | None = None
 
     @cached_property
+    def _latest(self) -> list[Any]:
+        """A predictor and its evaluation, which the value and both derivatives share."""
+        return [None, None]
+
+    @cached_property
     def weight(self) -> float:
         return float(self.likelihood.sets.weights.sum())
 
@@ -132,7 +137,10 @@ class CoxLoss:
         return np.zeros(1)
 
     def at(self, eta: Floats) -> Any:
-        return self.likelihood.at(eta[0] if self.offset is None else eta[0] + self.offset)
+        if self._latest[0] is not eta:
+            whole = eta[0] if self.offset is None else eta[0] + self.offset
+            self._latest[:] = eta, self.likelihood.at(whole)
+        return self._latest[1]
 
     def value(self, eta: Floats) -> float:
         return (self.likelihood.saturated - self.at(eta).value) / self.weight

@@ -116,16 +116,27 @@ def _block_size(width: int) -> int:
 
 
 def _of_rows(x: Floats, extra: Floats, weights: Floats | None, rows: slice | Ints) -> Moments:
-    by_column, p = x.flags.f_contiguous, x.shape[1]
-    source = x.T.take(rows, axis=1).T if by_column and not isinstance(rows, slice) else x[rows]
-    block = np.empty((len(source), p + extra.shape[1]), order="F" if by_column else "C")
-    first = np.append(source[0], extra[rows][0])
-    np.subtract(source, first[:p], out=block[:, :p])
-    np.subtract(extra[rows], first[p:], out=block[:, p:])
-    shares = np.ones(len(block)) if weights is None else weights[rows]
-    total = float(shares.sum())
-    mean = shares @ block / total
-    block -= mean
-    if weights is not None:
-        block *= np.sqrt(shares)[:, None]
-    return Moments(len(block), total, first + mean, block.T @ block)
+    if isinstance(rows, slice):
+        block, others = x[rows].copy(order="K"), extra[rows].copy()
+    else:
+        block = x.T.take(rows, axis=1).T if x.flags.f_contiguous else x[rows]
+        others = extra[rows]
+    block, others = np.asarray(block, float), np.asarray(others, float)
+    (n, p), roots = block.shape, np.ones(len(block)) if weights is None else np.sqrt(weights[rows])
+    weight, origin = float(roots @ roots), []
+    for part in (block, others):
+        # From a point near the mean, the products lose no digits when they are centred below.
+        few = slice(None, None, max(n // 64, 1) if weights is None else 1)
+        shares = np.square(roots[few])
+        origin.append(part[0] + shares @ (part[few] - part[0]) / shares.sum())
+        part -= origin[-1]
+        if weights is not None:
+            part *= roots[:, None]
+    beside = np.column_stack([others, roots])
+    products = np.empty((p + beside.shape[1],) * 2)
+    products[:p, :p], products[p:, p:] = block.T @ block, beside.T @ beside
+    products[p:, :p] = beside.T @ block
+    products[:p, p:] = products[p:, :p].T
+    gap = products[-1, :-1] / weight
+    centred = products[:-1, :-1] - weight * (gap[:, None] * gap)
+    return Moments(n, weight, np.concatenate(origin) + gap, centred)

@@ -22,7 +22,8 @@ from fhat.numerics.scaled_columns import ScaledColumns
 _RIDGE_AS_LASSO = 1e-3  # Ridge never reaches zero, so its path starts where this l1_ratio would.
 _LONGEST_STRIDE = 0.7  # the least that one penalty may be, as a share of the one before
 _DEEPEST = 1e-9  # as a share of the first penalty; below it, strides may be of any length
-_RUN = 8  # penalties solved between two checks of all the columns
+_RUN = 10  # penalties solved between two checks of all the columns
+_NEAR = 0.85  # of its threshold: a gradient expected to come this close earns a place
 _SPARE = 40  # zero coefficients that a working set takes on, at least
 _MOST_FOR_GRAM = 2500  # coefficients
 _MOST_SPARSE_WORK = 1e8  # for the Hessian of a few sparse columns, made dense
@@ -130,15 +131,14 @@ class RowProblem:
             run = run if outside.any() else ladder[at:]
             newton = self._newton(working, coef, self.tolerance)
             l1, l2 = (units.flat[working] for units in self._units)
-            values, flags, residuals = [], [], []
+            values, flags = [], []
             for penalty, momentum in zip(run, momenta[at:], strict=False):
-                point, converged = newton.solve(penalty * l1, penalty * l2, momentum)
-                values.append(point.coef)
+                best, converged = newton.solve(penalty * l1, penalty * l2, momentum)
+                values.append(best)
                 flags.append(converged)
-                residuals += [point.residuals] * bool(len(run) <= _RUN and outside.any())
             good = len(run)
-            if residuals:
-                gradients = self._gradients(np.array(residuals))
+            if outside.any():
+                gradients = self._gradients(newton.residuals(np.array(values)))
                 broken = outside & (np.abs(gradients) > run[:, None, None] * self._units[0])
                 good = int(np.append(broken.any(axis=(1, 2)), True).argmax())
                 needed = broken.any(axis=0) | (needed & (good == 0))
@@ -168,8 +168,9 @@ class RowProblem:
         coef[:, -1] = self.loss.start() * self.intercept
         free = np.flatnonzero(self._usable & np.append(self.penalty.factors == 0, True))
         none = np.zeros(len(free))
-        point = self._newton(free, coef, 1e-10).solve(none, none, 0.0)[0]
-        return self._placed(free, point.coef), self._gradients(point.residuals[None])[0]
+        newton = self._newton(free, coef, 1e-13)
+        best = newton.solve(none, none, 0.0)[0]
+        return self._placed(free, best), self._gradients(newton.residuals(best[None]))[0]
 
     def _screen(self, coef: Floats, needed: Mask, pull: Floats, penalty: float) -> Ints:
         """What is non-zero or was missed last time, and what looks likeliest to enter next."""
@@ -178,7 +179,7 @@ class RowProblem:
         others = np.flatnonzero(self._usable & ~chosen)
         closeness = pull.flat[others] / limit.flat[others]
         taken = np.count_nonzero(chosen)
-        room = max(min(np.count_nonzero(closeness > 0.8), 2 * taken + 2 * _SPARE), _SPARE)
+        room = max(min(np.count_nonzero(closeness > _NEAR), 3 * taken // 4 + 2 * _SPARE), _SPARE)
         if 2 * (taken + room) > taken + len(others):
             return np.flatnonzero(self._usable)
         chosen.flat[others[np.argpartition(-closeness, room)[:room]]] = True

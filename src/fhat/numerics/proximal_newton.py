@@ -18,14 +18,13 @@ class Point(NamedTuple):
     coef: Floats
     gradient: Floats  # minus the loss's, at `coef`
     eta: Floats
-    residuals: Floats
 
 
 class ProximalNewton:
     """Newton's method, with descent for each step and a Hessian that is renewed only when it pays.
 
     Coefficient j multiplies row j of `block` in the linear predictor `outputs[j]`. It has converged
-    when a step moves the predictors by less than `tolerance`, in root mean square.
+    when the predictors are within `tolerance` of their limit, in root mean square.
     """
 
     def __init__(
@@ -39,25 +38,35 @@ class ProximalNewton:
         self.last = self.before = self.point
         self._renew()
 
-    def solve(self, l1: Floats, l2: Floats, momentum: float) -> tuple[Point, bool]:
-        """The minimum, and whether it was reached. Its `eta` and `residuals` lag by one step.
+    def solve(self, l1: Floats, l2: Floats, momentum: float) -> tuple[Floats, bool]:
+        """The best coefficients, and whether they converged.
 
         `momentum` is this change of penalty as a share of the one before.
         """
         stop_if_cancelled()
-        converged, size = False, np.inf
         self._leap(l1, l2, 0.0 if self.exact else momentum)
+        size = previous = np.inf
         for _ in range(_MOST_STEPS):
-            point, previous = self.point, size
-            target, size = self._step(point.coef, point.gradient, l1, l2)
-            if converged := size <= self.tolerance:
-                break
-            self._move(target, size, l1, l2)
-            self.extra_steps += 1
-            if not self.exact and (self.extra_steps > self.model.cost or size > _SLOW * previous):
+            stale = self.wasted + 1 > self.model.cost or size > _SLOW * previous
+            if stale and not self.exact:
                 self._renew()
-        self.before, self.last = self.last, self.point
-        return self.point._replace(coef=target) if converged else self.point, converged
+            previous = size
+            target, size = self._step(self.point.coef, self.point.gradient, l1, l2)
+            # What a step leaves undone is in proportion to how far the Hessian has moved.
+            if size * min(self.model.slack + 4 * (self.drift + size), 1) <= self.tolerance:
+                self.before, self.last = self.last, self.point
+                return target, True
+            self._move(target, size, l1, l2)
+            self.wasted += 1
+        self.before = self.last = self.point
+        return self.point.coef, False
+
+    def residuals(self, coefs: Floats) -> Floats:
+        """For each row of coefficients, from one pass over the columns."""
+        spread = np.zeros((len(coefs), self.predictors, coefs.shape[1]))
+        spread[:, self.outputs, self.places[1]] = coefs
+        etas = spread.reshape(len(coefs) * self.predictors, -1) @ self.block
+        return np.array([self.loss.residuals(eta) for eta in np.split(etas, len(coefs))])
 
     def _leap(self, l1: Floats, l2: Floats, momentum: float) -> None:
         """A first step, from where the last two solutions point, that costs no evaluation."""
@@ -65,7 +74,7 @@ class ProximalNewton:
         coef = last.coef + momentum * (last.coef - before.coef)
         gradient = last.gradient + momentum * (last.gradient - before.gradient)
         target, size = self._step(coef, gradient, l1, l2)
-        self._move(target, size if momentum <= 1.01 else np.inf, l1, l2)
+        self._move(target, size, l1, l2)
 
     def _step(self, coef: Floats, gradient: Floats, l1: Floats, l2: Floats) -> tuple[Floats, float]:
         curvature = self.model.typical_curvature + 1e-300
@@ -84,11 +93,15 @@ class ProximalNewton:
             else:
                 return
         self.point = self._evaluate(target, eta)
+        self.drift += 0.0 if self.exact else self.model.distance(target - start.coef)
 
     def _renew(self) -> None:
         kind = ColumnQuadratic if is_sparse(self.block) else GramQuadratic
-        self.model = kind(self.loss, self.point.eta, self.block, self.outputs)
-        self.extra_steps = 0
+        self.model: ColumnQuadratic | GramQuadratic = kind(
+            self.loss, self.point.eta, self.block, self.outputs
+        )
+        self.wasted = 0  # steps since then, beyond the first for each penalty
+        self.drift = 0.0  # how far the predictors have moved since then
 
     def _predict(self, coef: Floats) -> Floats:
         if self.predictors == 1:
@@ -101,5 +114,5 @@ class ProximalNewton:
         eta = self._predict(coef) if eta is None else eta
         residuals = self.loss.residuals(eta)
         if self.predictors == 1:
-            return Point(coef, self.block @ residuals[0], eta, residuals)
-        return Point(coef, (self.block @ residuals.T).T[self.places], eta, residuals)
+            return Point(coef, self.block @ residuals[0], eta)
+        return Point(coef, (self.block @ residuals.T).T[self.places], eta)

@@ -21,6 +21,8 @@ def penalty_of(coef: Floats, l1: Floats, l2: Floats) -> float:
 class GramQuadratic:
     """Holds the Hessian whole, and finds the exact minimum."""
 
+    slack = 1e-3  # the share of a step that it may leave undone
+
     def __init__(self, loss: Loss, eta: Floats, block: Floats, outputs: Ints) -> None:
         self.gram = loss.hessian(eta, block, outputs)
         self.factor = Cholesky.empty(len(block))
@@ -35,11 +37,15 @@ class GramQuadratic:
         descend(self.gram, left, best, l1, l2, 1e-3 * tolerance, *self.factor)
         return best, float((best - coef) @ (gradient - left))
 
+    def distance(self, move: Floats) -> float:
+        """About how far a move of the coefficients takes the predictors."""
+        return float(abs(move @ self.gram @ move) / (self.typical_curvature + 1e-300)) ** 0.5
+
 
 class ColumnQuadratic:
     """Works on the sparse columns themselves, in memory proportional to their non-zeros."""
 
-    cost = 0.0
+    cost, slack = 0.0, 1.0
 
     def __init__(self, loss: Loss, eta: Floats, block: Any, outputs: Ints) -> None:
         self.block, self.outputs = block, outputs
@@ -79,6 +85,9 @@ class ColumnQuadratic:
             elif sweep(everything) <= goal:
                 break
         return best, self._length(pushed)
+
+    def distance(self, move: Floats) -> float:
+        return float(np.linalg.norm(move))
 
     def _length(self, pushed: Floats) -> float:
         moves = pushed[: len(self.weights)]

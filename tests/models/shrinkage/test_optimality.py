@@ -102,5 +102,6 @@ def test_sparse_columns_are_optimal(family, ratio, monkeypatch):
     )
     assert sparse.issparse(fit.sample.x)
     assert_optimal(fit, x, y, weights, 1e-7, step=20)
-    new = fit.encode(sparse.csr_array(x[:9]))[0]
-    assert_allclose(fit.model.predict(new), dense.model.predict(dense.sample)[:9], 1e-6, 1e-6)
+    how = "predict_proba" if fit.classes else "predict"
+    found, expected = getattr(fit, how)(sparse.csr_array(x[:9])), getattr(dense, how)(x[:9])
+    assert_allclose(found, expected, 1e-6, 1e-6)

@@ -1,6 +1,6 @@
 from tests.contract.trials import Trial
 
-# Newton's method stops within 1e-6 of the linear predictor in folds, and within 1e-10 in a fit.
+# Newton's method stops within 2e-7 of the linear predictor, in root mean square, in folds.
 ITERATIVE = 1e-6
 
 TRIALS = [

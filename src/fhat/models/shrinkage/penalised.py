@@ -26,7 +26,7 @@ from fhat.numerics.threads import parallel_map
 _GRID_SIZE = 100
 _COSTLY_COLUMNS = 500  # beyond this, the far end of a path on rows takes most of its time
 _MOST_EXACT_LEAVE_ONE_OUT = 1000  # rows
-_MOST_COMPARED_WORK = 2e9
+_MOST_COMPARED_WORK = 5e8
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {
     None: ("regression", "classification", "survival"),
@@ -101,9 +101,9 @@ class ElasticNet:
         )
 
     def grids(self, sample: Sample, train_rows: int) -> Mapping[str, Grid]:
-        problem = problems.of_sample(self, sample)
-        costly = isinstance(problem, problems.RowProblem) and sample.x.shape[1] > _COSTLY_COLUMNS
-        return {"penalty": self.penalty_grid(problem.top, *sample.x.shape, costly)}
+        on_moments = problems.family_of(self, sample) == "gaussian" and moment_folds.is_tall(sample)
+        costly = not on_moments and sample.x.shape[1] > _COSTLY_COLUMNS
+        return {"penalty": self.penalty_grid(problems.top(self, sample), *sample.x.shape, costly)}
 
     def penalty_grid(self, top: float, rows: int, columns: int, costly: bool = False) -> Grid:
         """glmnet's 100 penalties, with more at the same spacing in case the last is the best."""

@@ -23,9 +23,11 @@ from fhat.numerics.spectrum import Spectrum
 if TYPE_CHECKING:
     from fhat.models.shrinkage.penalised import ElasticNet
 
-# Of the linear predictor. The last step is taken but not checked, so the error is smaller still.
-_TOLERANCE = 1e-10
-_FOLD_TOLERANCE = 1e-6
+# How far the linear predictor may be from its limit, in root mean square.
+_TOLERANCE = 1e-11
+_FOLD_TOLERANCE = 2e-7
+_LARGE_FOLD_TOLERANCE = 3e-5
+_MANY_CELLS = 500_000
 
 
 class Problem(Protocol):
@@ -80,31 +82,38 @@ def of_moments(method: "ElasticNet", moments: Moments, design: Design) -> Proble
 
 
 def of_sample(method: "ElasticNet", sample: Sample, in_fold: bool = False) -> Problem:
-    design, family = sample.design, family_of(method, sample)
-    if family == "gaussian" and moment_folds.is_tall(sample):
-        return of_moments(method, moment_folds.moments_of(sample), design)
-    penalty, shares, (n, p) = _penalty(method, design), shares_of(sample), sample.x.shape
-    loss, spread, origin = loss_of(method, sample), None, 0.0
-    if family == "gaussian":
-        y = moment_folds.net_response(sample)
-        if _is_plain_ridge(method) and not is_sparse(sample.x):
-            return RidgeProblem(moment_folds.spectrum_of(sample, method.scale), penalty)
-        (mean,), (spread,) = weighted_centre_and_spread(y[:, None], shares)
-        origin = float(mean) * design.intercept
-        spread = float(np.hypot(mean - origin, spread))
-        loss = FamilyLoss(Family.of(family), y - origin, shares)
-    problem = RowProblem(
-        sample.cached(_columns),
-        loss,
-        design.intercept and family != "cox",
-        penalty,
-        _FOLD_TOLERANCE if in_fold else _TOLERANCE,
-        spread,
-        origin,
-    )
-    if method.l1_ratio == 0 and p > n and not is_sparse(sample.x):
-        return RotatedProblem(problem, shares)
+    (n, p), dense = sample.x.shape, not is_sparse(sample.x)
+    if family_of(method, sample) == "gaussian":
+        if moment_folds.is_tall(sample):
+            return of_moments(method, moment_folds.moments_of(sample), sample.design)
+        if _is_plain_ridge(method) and dense:
+            spectrum = moment_folds.spectrum_of(sample, method.scale)
+            return RidgeProblem(spectrum, _penalty(method, sample.design))
+    in_folds = _FOLD_TOLERANCE if sample.x.size < _MANY_CELLS else _LARGE_FOLD_TOLERANCE
+    problem = _of_rows(method, sample, in_folds if in_fold else _TOLERANCE)
+    if method.l1_ratio == 0 and p > n and dense:
+        return RotatedProblem(problem, shares_of(sample))
     return problem
+
+
+def top(method: "ElasticNet", sample: Sample) -> float:
+    """The first penalty of the default grid. It needs no cross-products, unless they come cheap."""
+    if sample.x.size < _MANY_CELLS and moment_folds.is_tall(sample):
+        return of_sample(method, sample).top
+    return _of_rows(method, sample, _TOLERANCE).top
+
+
+def _of_rows(method: "ElasticNet", sample: Sample, tolerance: float) -> RowProblem:
+    design, family = sample.design, family_of(method, sample)
+    columns, penalty = sample.cached(_columns), _penalty(method, design)
+    if family != "gaussian":
+        intercept = design.intercept and family != "cox"
+        return RowProblem(columns, loss_of(method, sample), intercept, penalty, tolerance)
+    y, shares = moment_folds.net_response(sample), shares_of(sample)
+    (mean,), (spread,) = weighted_centre_and_spread(y[:, None], shares)
+    origin = float(mean) * design.intercept
+    loss, size = FamilyLoss(Family.of(family), y - origin, shares), np.hypot(mean - origin, spread)
+    return RowProblem(columns, loss, design.intercept, penalty, tolerance, float(size), origin)
 
 
 def loss_of(method: "ElasticNet", sample: Sample) -> Loss:
@@ -121,6 +130,14 @@ def loss_of(method: "ElasticNet", sample: Sample) -> Loss:
 
 def deviances(method: "ElasticNet", sample: Sample, lines: Lines) -> Floats:
     """Of each model on a path."""
+    if (
+        len(lines.columns)
+        and family_of(method, sample) == "gaussian"
+        and moment_folds.is_tall(sample)
+    ):
+        moments = moment_folds.moments_of(sample)
+        if moment_folds.is_accurate(errors := lines.squared_errors(moments), moments):
+            return errors * moments.weight
     loss, weight = (
         loss_of(method, sample),
         len(sample) if sample.weights is None else sample.weights.sum(),
