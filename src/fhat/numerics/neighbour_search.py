@@ -4,23 +4,18 @@ SciPy's tree is several times slower, and scikit-learn's blocked search loses th
 points far from the origin. Here every reported distance is a float64 sum of squared differences.
 """
 
-from typing import Any, Protocol
+from typing import Protocol
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from fhat.numerics.arrays import Array, Floats, Ints
-from fhat.numerics.jit import inline_kernel, kernel, vector_kernel
+from fhat.numerics.jit import bare_vector_kernel, inline_kernel, kernel, vector_kernel
+from fhat.numerics.lanes import LANES, SLOTS, close_points, close_to_box, lowest_bit, shift_in
 from fhat.numerics.threads import row_blocks
 
 _LEAF = 160
 _PROBE = 15  # rows sampled to choose a node's split
 _TILE = 1024  # training rows in one float32 product
-_LANES = 32
 _START, _STOP, _AXIS, _LEFT = range(4)  # a node's fields; its right child follows its left
 
 
@@ -46,14 +41,16 @@ class KdTree:
         self._leaves, self._boxes = _pack(points, self._rows, self._nodes)
 
     def order(self, queries: Floats) -> Ints:
-        return np.argsort(_home(queries, self._nodes, self._cuts))
+        return np.argsort(self._nodes[_home(queries, self._nodes, self._cuts), _START])
 
     def nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        distances, rows = _empty_heaps(len(queries), k)
+        distances, rows = _empty_lists(len(queries), k)
         queries = np.ascontiguousarray(queries)
-        _search(queries, self._nodes, self._boxes, self._leaves, self._depth, distances, rows)
-        _sort_heaps(distances, rows)
-        return distances, self._rows[rows]
+        tree = _home(queries, self._nodes, self._cuts), self._nodes, self._cuts, self._boxes
+        stack, across = np.empty(self._depth + 2, np.intp), np.zeros((queries.shape[1], LANES))
+        scratch = stack, across, np.empty(LANES), np.empty(LANES)
+        _search(queries, *tree, self._leaves, *scratch, k, distances, rows)
+        return distances[:, :k].copy(), self._rows[rows[:, :k]]
 
 
 class BlockedSearch:
@@ -72,7 +69,7 @@ class BlockedSearch:
         return np.arange(len(queries))
 
     def nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        distances, rows = _empty_heaps(len(queries), k)
+        distances, rows = _empty_lists(len(queries), k)
         scaled = np.clip(queries * self._scale, -1e15, 1e15)
         lengths = np.einsum("ij,ij->i", scaled, scaled) * self._keep - 1e-30
         lifted = np.column_stack([scaled, np.ones(len(queries))]).astype(np.float32)
@@ -81,39 +78,35 @@ class BlockedSearch:
             bounds = buffer[: len(queries) * (tile.stop - tile.start)].reshape(len(queries), -1)
             np.matmul(lifted, self._lifted[tile].T, out=bounds)
             _sift(
-                bounds, lengths, self._scale**2, queries, self._points, tile.start, distances, rows
+                bounds,
+                lengths,
+                self._scale**2,
+                queries,
+                self._points,
+                tile.start,
+                k,
+                distances,
+                rows,
             )
-        _sort_heaps(distances, rows)
-        return distances, rows
+        return distances[:, :k].copy(), rows[:, :k].copy()
 
 
-def _empty_heaps(queries: int, k: int) -> tuple[Floats, Ints]:
-    return np.full((queries, k), np.inf), np.zeros((queries, k), np.intp)
+def _empty_lists(queries: int, k: int) -> tuple[Floats, Ints]:
+    """For each query's closest points so far, in order; padded to whole vectors."""
+    shape = queries, -(-k // SLOTS) * SLOTS
+    return np.full(shape, np.inf), np.zeros(shape, np.intp)
 
 
 @inline_kernel
-def _replace_farthest(
-    distances: Floats, rows: Ints, q: int, size: int, new: float, row: int
-) -> None:
-    """Row `q` of the two arrays is a max-heap of `size` entries."""
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        child += distances[q, min(child + 1, size - 1)] > distances[q, child]
-        if distances[q, child] <= new:
-            break
-        distances[q, at], rows[q, at] = distances[q, child], rows[q, child]
-        at = child
-    distances[q, at], rows[q, at] = new, row
-
-
-@kernel
-def _sort_heaps(distances: Floats, rows: Ints) -> None:
-    for q in range(len(distances)):
-        for last in range(distances.shape[1] - 1, 0, -1):
-            distance, row = distances[q, last], rows[q, last]
-            distances[q, last], rows[q, last] = distances[q, 0], rows[q, 0]
-            _replace_farthest(distances, rows, q, last, distance, row)
+def _insert(distances: Floats, rows: Ints, q: int, new: float, row: int) -> None:
+    """Into a sorted list: a heap's branches would mispredict."""
+    width = distances.shape[1]
+    at = width
+    while at:
+        at -= SLOTS
+        before = (distances[q, at - 1], rows[q, at - 1]) if at else (-1.0, 0)
+        shift_in(distances, rows, q * width + at, before, (new, row))
+        at *= before[0] > new
 
 
 @vector_kernel
@@ -124,28 +117,29 @@ def _sift(
     queries: Floats,
     points: Floats,
     first: int,
+    k: int,
     distances: Floats,
     rows: Ints,
 ) -> None:
     """Offer each query those points of a tile whose lower bound beats its k-th distance."""
-    width, k = bounds.shape[1], distances.shape[1]
+    width = bounds.shape[1]
     for q in range(len(queries)):
-        limit = np.float32(distances[q, 0] * scale - lengths[q])
-        for start in range(0, width, _LANES):
-            if start + _LANES <= width:
+        limit = np.float32(distances[q, k - 1] * scale - lengths[q])
+        for start in range(0, width, LANES):
+            if start + LANES <= width:
                 passing = np.int32(0)
-                for lane in range(_LANES):
+                for lane in range(LANES):
                     passing |= np.int32(bounds[q, np.uintp(start + lane)] <= limit)
                 if passing == 0:
                     continue
-            for i in range(start, min(start + _LANES, width)):
+            for i in range(start, min(start + LANES, width)):
                 if bounds[q, np.uintp(i)] <= limit:
                     exact = 0.0
                     for j in range(points.shape[1]):
                         exact += (points[first + i, j] - queries[q, j]) ** 2
-                    if exact < distances[q, 0]:
-                        _replace_farthest(distances, rows, q, k, exact, first + i)
-                        limit = np.float32(distances[q, 0] * scale - lengths[q])
+                    if exact < distances[q, k - 1]:
+                        _insert(distances, rows, q, exact, first + i)
+                        limit = np.float32(distances[q, k - 1] * scale - lengths[q])
 
 
 @kernel
@@ -218,98 +212,88 @@ def _pack(points: Floats, order: Ints, nodes: Ints) -> tuple[Floats, Floats]:
 
 @kernel
 def _home(queries: Floats, nodes: Ints, cuts: Floats) -> Ints:
-    """Where the leaf that holds each query starts."""
-    starts = np.empty(len(queries), np.intp)
+    """The leaf that holds each query."""
+    homes = np.empty(len(queries), np.intp)
     for q in range(len(queries)):
         node = 0
         while nodes[node, _LEFT]:
             node = nodes[node, _LEFT] + (queries[q, nodes[node, _AXIS]] > cuts[node])
-        starts[q] = nodes[node, _START]
-    return starts
+        homes[q] = node
+    return homes
 
 
-@intrinsic
-def _close_lanes(
-    _: Any, leaves: Any, at: Any, stride: Any, queries: Any, q: Any, limit: Any, squares: Any
-) -> Any:
-    """Write the squared distances from query `q` to `_LANES` points, whose columns start at `at`
-    and lie `stride` apart. Returns a bit for each that is below `limit`.
-
-    Numba's own loops keep these sums in memory and test them one by one, which is slower.
-    """
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, at, stride, _, q, limit, _ = arguments
-        leaves, queries, squares = (
-            context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 3, 6)
-        )
-        vector = ir.VectorType(ir.DoubleType(), _LANES)
-
-        def spread(value: Any) -> Any:
-            first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _LANES)(None))
-
-        def lanes(array: Any, offset: Any) -> Any:
-            return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
-
-        dimensions = builder.extract_value(queries.shape, 1)
-        query = builder.gep(queries.data, [builder.mul(q, dimensions)])
-        sums = cgutils.alloca_once_value(builder, vector(None))
-        with cgutils.for_range(builder, dimensions) as loop:
-            column = lanes(leaves, builder.add(at, builder.mul(loop.index, stride)))
-            coordinate = spread(builder.load(builder.gep(query, [loop.index])))
-            gap = builder.fsub(builder.load(column, align=8), coordinate)
-            builder.store(builder.fadd(builder.load(sums), builder.fmul(gap, gap)), sums)
-        builder.store(builder.load(sums), lanes(squares, at.type(0)), align=8)
-        below = builder.fcmp_ordered("<", builder.load(sums), spread(limit))
-        return builder.zext(builder.bitcast(below, ir.IntType(_LANES)), ir.IntType(64))
-
-    return numba.int64(leaves, at, stride, queries, q, limit, squares), build
-
-
-@vector_kernel
+@bare_vector_kernel
 def _search(
     queries: Floats,
+    homes: Ints,
     nodes: Ints,
+    cuts: Floats,
     boxes: Floats,
     leaves: Floats,
-    depth: int,
+    waiting: Ints,
+    across: Floats,
+    squares: Floats,
+    limits: Floats,
+    k: int,
     distances: Floats,
     rows: Ints,
 ) -> None:
-    """Fill each query's heap, nearer child first, passing over boxes that are too far."""
-    dimensions, k = queries.shape[1], distances.shape[1]
-    waiting, gaps = np.empty(depth + 2, np.intp), np.empty(depth + 2)
-    squares = np.empty(_LANES)
-    for q in range(len(queries)):
-        waiting[0], gaps[0], top = 0, 0.0, 1
+    """Fill each query's list, from its own leaf and then from every box that is close enough.
+
+    Neighbouring queries walk the tree together, so a box is tested against all of them at once,
+    and a leaf is fetched once for all that need it.
+    """
+    dimensions = queries.shape[1]
+    for base in range(0, len(queries), LANES):
+        size = min(LANES, len(queries) - base)
+        for lane in range(LANES):
+            limits[lane] = -1.0
+        for lane in range(size):
+            q = base + lane
+            for j in range(dimensions):
+                across[j, lane] = queries[q, j]
+            limits[lane] = _scan(queries, q, nodes, homes[q], leaves, squares, k, distances, rows)
+        waiting[0], top = 0, 1
         while top:
             top -= 1
-            if gaps[top] >= distances[q, 0]:
-                continue
             node = waiting[top]
+            close = close_to_box(across, boxes, node, limits)
             left = nodes[node, _LEFT]
-            if left:
-                to_left = to_right = 0.0
-                for j in range(dimensions):
-                    at = queries[q, j]
-                    to_left += (min(max(at, boxes[left, j, 0]), boxes[left, j, 1]) - at) ** 2
-                    to_right += (
-                        min(max(at, boxes[left + 1, j, 0]), boxes[left + 1, j, 1]) - at
-                    ) ** 2
-                right_first = to_right < to_left
-                waiting[top], gaps[top] = left + 1 - right_first, max(to_left, to_right)
-                waiting[top + 1], gaps[top + 1] = left + right_first, min(to_left, to_right)
+            if close and left:
+                beyond = across[nodes[node, _AXIS], lowest_bit(close)] > cuts[node]
+                waiting[top], waiting[top + 1] = left + 1 - beyond, left + beyond
                 top += 2
                 continue
-            start, size = nodes[node, _START], nodes[node, _STOP] - nodes[node, _START]
-            for first in range(0, size, _LANES):
-                at, limit = start * dimensions + first, distances[q, 0]
-                close: int = _close_lanes(leaves, at, size, queries, q, limit, squares)  # type: ignore[call-arg]
-                while close:
-                    lane = trailing_zeros(close)
-                    close &= close - 1
-                    if first + lane < size and squares[lane] < distances[q, 0]:
-                        _replace_farthest(
-                            distances, rows, q, k, squares[lane], start + first + lane
-                        )
+            while close:
+                lane = lowest_bit(close)
+                close &= close - 1
+                q = base + lane
+                if homes[q] != node:
+                    limits[lane] = _scan(
+                        queries, q, nodes, node, leaves, squares, k, distances, rows
+                    )
+
+
+@inline_kernel
+def _scan(
+    queries: Floats,
+    q: int,
+    nodes: Ints,
+    leaf: int,
+    leaves: Floats,
+    squares: Floats,
+    k: int,
+    distances: Floats,
+    rows: Ints,
+) -> float:
+    """Offer a query a leaf's points, and return its k-th distance."""
+    start, size = nodes[leaf, _START], nodes[leaf, _STOP] - nodes[leaf, _START]
+    for first in range(0, size, LANES):
+        at = start * queries.shape[1] + first
+        close = close_points(leaves, at, size, queries, q, distances[q, k - 1], squares)
+        close &= (1 << min(size - first, LANES)) - 1
+        while close:
+            lane = lowest_bit(close)
+            close &= close - 1
+            _insert(distances, rows, q, squares[lane], start + first + lane)
+    return distances[q, k - 1]
