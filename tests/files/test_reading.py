@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fhat as fh
+from fhat.files.spelling import respelled
 from tests.support import TESTS, table
 
 
@@ -213,3 +214,9 @@ def test_any_text_gives_a_table_or_fhats_own_error(text):
         assert isinstance(read(text), pd.DataFrame)
     except fh.FileError as error:
         assert str(error).startswith("Cannot read")
+
+
+def test_names_take_an_expected_spelling_unless_two_could():
+    assert respelled(["Room Board", "X", "y"], ["room.board", "x"]) == ["room.board", "x", "y"]
+    assert respelled(["AGE", "Age"], ["age"]) == ["AGE", "Age"]
+    assert respelled(["AGE", "age"], ["age"]) == ["AGE", "age"]

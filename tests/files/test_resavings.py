@@ -79,6 +79,8 @@ SAVINGS = {
     "title from a sheet": lambda t: "Results" + "," * t.shape[1] + "\n" + text(t),
     "details": lambda t: "Exported:,2024-01-31\nRows:,40\n\n" + text(t),
     "comments": lambda t: by_line(t, lambda s: ["# made, by hand", *s[:9], "# half", *s[9:]]),
+    "underlined": lambda t: by_line(t, lambda s: [s[0], "---,---,---", *s[1:]]),
+    "NUL padding": lambda t: text(t.map(lambda c: f"{c}\0" if isinstance(c, str) else c)),
     "sep line": lambda t: "sep=;\n" + text(t, sep=";"),
     "fenced": lambda t: f"```csv\n{text(t)}```\n",
     "group names": lambda t: ",,Size,,,Cost\n" + text(t),

@@ -69,8 +69,8 @@ class Tunable(Protocol):
     """A method with settings declared by `knob`.
 
     It may also have `open_knobs()`, naming those to tune when not given (by default, all that are
-    None); `default_cv`; and `out_of_bag(sample, candidates)`, whose predictions stand in for those
-    of leave-one-out.
+    None); `default_cv`; `tuning_metrics`, by task, where the usual metric is too coarse to tune by;
+    and `out_of_bag(sample, candidates)`, whose predictions stand in for those of leave-one-out.
     """
 
     def grids(self, sample: Sample, train_rows: int) -> Mapping[str, Grid]:

@@ -68,6 +68,9 @@ class Tuned:
             for name, values in self.candidates.items()
         }
 
+    def metric_for(self, sample: Sample) -> Any:
+        return self.metric or getattr(self.method, "tuning_metrics", {}).get(sample.task)
+
     def with_values(self, values: Mapping[str, Any]) -> Method:
         return replace(self.method, **values)  # type: ignore[type-var]
 
@@ -78,7 +81,7 @@ class Tuned:
 
     def tune(self, sample: Sample) -> Tuning:
         splits = make_splits(self.cv, sample, self.seed)
-        metric = as_metric(self.metric, sample, self.method)
+        metric = as_metric(self.metric_for(sample), sample, self.method)
         grids = self.grids(sample, int(splits.train_sizes.min()))
         knobs = {name: knobs_of(self.method)[name] for name in grids}
         values = {name: list(grid.values) for name, grid in grids.items()}

@@ -101,7 +101,9 @@ def _separator(lines: list[str]) -> str:
     kept = [line for line in lines[:100] if line.strip() and not line.startswith(("#", "```"))]
     if kept and (named := re.fullmatch(r'"?sep=(.)"?\n?', kept[0])):
         return named[1]
-    dialect = clevercsv.Sniffer().sniff("".join(kept)[:_DIALECT_CHARACTERS], [*",;\t| "])
+    dialect = clevercsv.Sniffer().sniff(
+        "".join(kept).replace("\0", "")[:_DIALECT_CHARACTERS], [*",;\t| "]
+    )
     found = (dialect and dialect.delimiter) or ","
     rows = [tidied(line) for line in kept[1:]]
     if not rows:

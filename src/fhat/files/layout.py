@@ -46,6 +46,8 @@ def find_layout(head: list[Row], options: ReadOptions) -> Layout:
         if not top.cells:
             raise FileError(f"Line {header} is empty, or not near the top. Name the header's line.")
     body = [row for row in rows if row.line > top.line]
+    if body and body[0].filled > 1 and not "".join(body[0].cells).strip("-=:+"):
+        top, body = Row(body[0].line, top.cells), body[1:]  # The header is underlined.
     names = respelled(_names(top, body), options.spellings)
     return Layout(top.line, names, _value_columns(body))
 

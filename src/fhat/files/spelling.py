@@ -53,12 +53,16 @@ def is_value(cell: str) -> bool:
 
 
 def respelled(names: Sequence[str], expected: Collection[str]) -> list[str]:
-    """Names that differ from an expected one only in case take its spelling, unless two could."""
-    absent = {name.casefold(): name for name in set(expected).difference(names)}
-    rivals = Counter(name.casefold() for name in {*names, *expected})
+    """A name takes an expected spelling that differs only in case and in what parts its words.
+
+    Where two names could, neither does.
+    """
+
+    def letters(name: str) -> str:
+        return re.sub("[ ._]", "", name.casefold())
+
+    absent = {letters(name): name for name in set(expected).difference(names)}
+    rivals = Counter(map(letters, {*names, *expected}))
     return [
-        absent.get(name.casefold(), name)
-        if rivals[name.casefold()] == 2 and name not in expected
-        else name
-        for name in names
+        absent.get(letters(name), name) if rivals[letters(name)] == 2 else name for name in names
     ]
