@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from benchmarks.job import Job, as_table, normal_columns
 
 PREDICTED = 1000

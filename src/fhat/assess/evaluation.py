@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -15,15 +15,13 @@ from fhat.core.predictions import class_labels
 from fhat.core.scores import score, scored_rows
 from fhat.core.tuner import untuned
 from fhat.data.sample import Sample
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart
 from fhat.display.numbers import number
 from fhat.display.values import Block, Doubt, Facts, Summary, Table, Text, shows_summary
 from fhat.errors import DataError, count, warn
 from fhat.models.baseline import Baseline
 from fhat.numerics.arrays import Floats
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 
 @shows_summary
@@ -90,12 +88,8 @@ class Evaluation:
     def charts(self) -> list[Chart]:
         return [prediction_chart(self.fit, self.rows, self.predicted, "test")]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
 
-        return to_figure(self.charts())
-
-
+@recorded
 def evaluate(fit: Fit, test: Any = None, y: Any = None, *, metric: Any = None) -> Evaluation:
     """The fit's error on the rows of `test`, which holds the response too, or on arrays X and y.
 

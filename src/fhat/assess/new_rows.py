@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fhat.core.fit import Fit
 from fhat.core.inputs import as_accepted, require_rows, training_rows
@@ -14,7 +15,7 @@ from fhat.data.design import source_columns
 from fhat.data.frame import Frame, is_table
 from fhat.data.sample import Sample, replay
 from fhat.errors import DataError, SettingError, count, listing
-from fhat.numerics.arrays import is_sparse
+from fhat.numerics.arrays import Mask, is_sparse
 
 OPTIMISM = (
     "These are the rows that the model was fitted to, so the figures flatter it. "
@@ -52,10 +53,8 @@ def _with_response(fit: Fit, frame: Frame, y: Any) -> Frame:
                 "with. Add it, or pass the observed values as `y`."
             )
         return frame
-    index = getattr(y, "index", None)
-    if hasattr(index, "equals") and frame.table is not None and not frame.index.equals(index):
-        if len(index) == len(frame) and index.isin(frame.index).all():  # type: ignore[union-attr, arg-type]
-            raise DataError("X and y have their rows in different orders. Pass y.loc[X.index].")
+    if frame.table is not None:
+        y = in_order_of(frame.index, y)
     if len(names) == 1:
         return frame.with_column(names[0], y)
     columns = np.asarray(y.to_numpy() if is_table(y) else y)
@@ -64,6 +63,14 @@ def _with_response(fit: Fit, frame: Frame, y: Any) -> Frame:
     for name, column in zip(names, columns.astype(float).T, strict=True):
         frame = frame.with_column(name, column)
     return frame
+
+
+def in_order_of(index: pd.Index, values: Any) -> Any:
+    """Values on the same labels in another order are matched by label; any others, by position."""
+    if not isinstance(values, pd.Series | pd.DataFrame) or values.index.equals(index):
+        return values
+    same_labels = len(values) == len(index) and index.isin(values.index).all()
+    return values.loc[index] if same_labels and values.index.is_unique else values
 
 
 def are_training_rows(fit: Fit, rows: Sample) -> bool:
@@ -83,7 +90,7 @@ def as_one_fold(rows: Sample) -> Splits:
     return Splits(len(rows), every, np.array([0, len(rows)]), "the given rows", [every])
 
 
-def undetermined_doubts(rows: Sample, scored: np.ndarray) -> list[str]:
+def undetermined_doubts(rows: Sample, scored: Mask) -> list[str]:
     if scored.all():
         return []
     return [

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fhat.core.predictions import frame_for
 from fhat.data.columns import Column, Factor, is_missing
 from fhat.data.frame import Frame
 from fhat.data.sample import Sample, replay

@@ -6,18 +6,18 @@ answers change with the units. Here rank is judged on correlations.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from fhat.numerics.arrays import Array, Floats, Mask, reciprocal_or_zero
-from fhat.numerics.moments import Moments, moments
+from fhat.numerics.moments import Moments, group_moments
 from fhat.numerics.threads import block_rows, map_blocks, map_pieces
 
 # A direction with less than this share of the largest variance, among correlations, is rounding.
 _SINGULAR = 1e-11
 _INVOLVED = 1e-4
+_LARGE = 2_000_000  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,27 +40,11 @@ class ClassMoments:
 
 def class_moments(x: Floats, y: Array, classes: int) -> ClassMoments:
     """`y` holds positions below `classes`. O(n p^2) time, and O(classes p^2) memory."""
+    if x.size < _LARGE or not x.flags.forc:
+        return ClassMoments(tuple(group_moments(x, None, None, y, classes)))
+    from fhat.numerics.class_products import large_class_moments
 
-    def of_block(rows: slice) -> ClassMoments:
-        block, labels = x[rows], y[rows]
-        members = (np.flatnonzero(labels == k) for k in range(classes))
-        return ClassMoments(tuple(moments(_gather(block, chosen)) for chosen in members))
-
-    def of_piece(blocks: list[slice]) -> ClassMoments:
-        return reduce(ClassMoments.merged, map(of_block, blocks))
-
-    size = max(block_rows(x.shape[1]), classes * max(4 * x.shape[1], 512))
-    return reduce(ClassMoments.merged, map_pieces(of_piece, len(x), size))
-
-
-def _gather(block: Floats, rows: Array) -> Floats:
-    """Indexing by row is slow where the columns are what is contiguous."""
-    if block.strides[0] >= block.strides[1]:
-        return block.take(rows, axis=0)
-    chosen = np.empty((len(rows), block.shape[1]), order="F")
-    for column, out in zip(block.T, chosen.T, strict=True):
-        column.take(rows, out=out, mode="clip")
-    return chosen
+    return ClassMoments(tuple(large_class_moments(x, y, classes)))
 
 
 def class_spreads(x: Floats, y: Array, classes: int) -> tuple[Floats, Floats]:

@@ -139,7 +139,7 @@ def test_merged_summaries_give_the_same_model(method):
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_many_blocks_of_rows_give_the_textbook_moments(order):
     random = np.random.default_rng(0)
-    y = np.sort(random.integers(3, size=70_000))
+    y = np.sort(random.integers(3, size=700_000))
     x = np.array(random.normal(size=(len(y), 3)) * (y[:, None] + 1) + 1e4, order=order)
     quadratic, naive = fh.qda(x, y), fh.naive_bayes(x, y)
     for k in range(3):

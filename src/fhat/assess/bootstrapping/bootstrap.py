@@ -21,6 +21,7 @@ from fhat.core.settings import flag, one_of, seed_value, share, whole
 from fhat.core.splits import Grouped, single_pass
 from fhat.data.columns import as_factor, level_name
 from fhat.data.frame import Frame, as_frame
+from fhat.display.calls import recorded
 from fhat.display.progress import progress_bar
 from fhat.errors import DataError, FhatWarning, SettingError, count, warn
 from fhat.numerics.arrays import Floats, Ints
@@ -31,6 +32,7 @@ MOST_REPLICATES = 200_000_000  # repeats times terms
 _MOST_DEFAULT_ROWS = 20
 
 
+@recorded
 def bootstrap(
     source: Fit | Callable[[Any], Any],
     data: Any = None,
@@ -198,7 +200,7 @@ def _group_codes(frame: Frame, groups: Any) -> Ints | None:
     codes = as_factor(column).without_unused().codes
     if np.any(codes < 0):
         raise DataError(
-            f"The group is missing at {frame.describe_rows(codes < 0)}. Fill in or filter those rows."
+            f"The group is missing at {frame.describe_rows(codes < 0)}. Fill it in, or drop them."
         )
     return codes
 
@@ -258,5 +260,5 @@ def _failures(result: Bootstrap, cause: str) -> tuple[str, ...]:
         return ()
     return (
         f"{result.failed:,} of {repeats:,} resamples failed, for some or all terms, and are left "
-        f"out of those terms' figures, which may therefore understate the spread. The first: {cause}",
+        f"out of those terms' figures, which may understate the spread. The first: {cause}",
     )

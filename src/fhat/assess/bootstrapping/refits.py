@@ -183,7 +183,8 @@ class OfLeastSquares:
     def __call__(self, resamples: Iterable[Ints]) -> Batch:
         n, noise = len(self.residuals), self.plain.residuals
         if noise is None:
-            counts = np.array([_counts(rows, n) for rows in resamples])
+            # A row is drawn once on average, so a byte holds its count.
+            counts = np.array([np.bincount(rows, minlength=n).astype("u1") for rows in resamples])
             shifts = resampled_shifts(self.columns, self.residuals, counts)
         else:
             shifts = np.array([self.columns @ noise.errors[rows] for rows in resamples])
@@ -194,9 +195,3 @@ class OfLeastSquares:
             return Batch(values, "")
         values[singular], cause = self.plain(np.arange(n).repeat(counts[at]) for at in singular)
         return Batch(values, cause)
-
-
-def _counts(rows: Ints, n: int) -> np.ndarray:
-    """In a byte each, where they fit."""
-    counts = np.bincount(rows, minlength=n)
-    return counts.astype(np.min_scalar_type(counts.max()))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,6 @@ from fhat.display.numbers import number
 from fhat.display.values import Block, Doubt, Facts, Summary, Table, Text, shows_summary
 from fhat.errors import SettingError, count, listing, suggestion, warn
 from fhat.numerics.arrays import Floats
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 _MOST_PANELS = 9
 
@@ -90,17 +87,12 @@ class Bootstrap:
         return Summary("Bootstrap", blocks, finding)
 
     def charts(self, terms: Any = None) -> list[Chart]:
+        """A histogram of the replicates of each of `terms`: by default, the first nine."""
         table = self._table(self.level, self.interval)[0]
         drawable = np.flatnonzero(table["conf_low"].notna())
         names = [terms] if isinstance(terms, str) else terms
         chosen = drawable[:_MOST_PANELS] if terms is None else map(self._place, names)
         return [_histogram(self.values[:, j], table.iloc[j], self.level) for j in chosen]
-
-    def plot(self, terms: Any = None) -> "Figure":
-        """A histogram of the replicates of each of `terms`: by default, the first nine."""
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts(terms))
 
     @cached_property
     def _accelerations(self) -> Floats:

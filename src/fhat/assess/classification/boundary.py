@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,11 @@ from fhat.core.inputs import Inputs, predictor_name
 from fhat.core.pictures import Plane, boundary_chart, plane_of
 from fhat.core.predictions import decide, merits
 from fhat.data.columns import Factor, level_name
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart
 from fhat.display.values import Facts, Summary, shows_summary
 from fhat.errors import DataError, listing
 from fhat.numerics.arrays import Array
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 
 @shows_summary
@@ -47,12 +45,8 @@ class Boundary:
     def charts(self) -> list[Chart]:
         return [self.chart]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
 
-        return to_figure(self.charts())
-
-
+@recorded
 def boundary(
     fit: Fit,
     x: str | None = None,

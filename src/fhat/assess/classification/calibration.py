@@ -1,20 +1,18 @@
 """Whether predicted probabilities come true as often as they say."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fhat.assess.classification.scored import Scored, scored
 from fhat.core.settings import whole
+from fhat.display.calls import recorded
 from fhat.display.chart import GREY, Chart, Intervals, Line, Mark
 from fhat.display.numbers import number
 from fhat.display.values import Summary, Table, shows_summary
 from fhat.numerics.arrays import Floats
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 
 @shows_summary
@@ -43,11 +41,6 @@ class Calibration:
             marks.append(Intervals(at, seen, bins["conf_low"], bins["conf_high"], name, colour))
         title = f"Calibration, on {self.scored.rows}"
         return [Chart(title, "Predicted probability", "Observed share", marks)]
-
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())
 
 
 def _binned(rows: Scored, k: int, bins: int) -> pd.DataFrame:
@@ -79,6 +72,7 @@ def _binned(rows: Scored, k: int, bins: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+@recorded
 def calibration(
     fit: Any, test: Any = None, y: Any = None, *, bins: int = 10, event: Any = None
 ) -> Calibration:

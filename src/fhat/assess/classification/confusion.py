@@ -1,21 +1,19 @@
 """The confusion matrix, and the rates that follow from it (ISL tables 4.4 to 4.7)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fhat.assess.classification.scored import Scored, scored
 from fhat.core.predictions import cost_matrix, decide
+from fhat.display.calls import recorded
 from fhat.display.chart import INK, Axes, Chart
 from fhat.display.numbers import number
 from fhat.display.values import Block, Facts, Summary, Table, Text, shows_summary
 from fhat.errors import NotAvailableError
 from fhat.numerics.arrays import Array, Floats
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 _RATES = ["sensitivity", "specificity", "precision", "f1"]
 _MOST_WRITTEN = 15  # classes whose counts fit in a picture, or across a page
@@ -107,11 +105,6 @@ class Confusion:
         title, marks = f"Confusion matrix of {self.scored.rows}", [_Cells(self.counts)]
         return [Chart(title, "True class", "Predicted class", marks, x_ticks=ticks, y_ticks=ticks)]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())
-
     def _of_event(self, rate: str) -> float:
         if self.scored.event is None:
             raise NotAvailableError(
@@ -143,6 +136,7 @@ def _percent(share: float) -> str:
     return f"{number(100 * share, 3)}%"
 
 
+@recorded
 def confusion(
     fit: Any,
     test: Any = None,

@@ -2,22 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fhat.assess.classification.scored import Scored, scored
 from fhat.core.settings import share
+from fhat.display.calls import recorded
 from fhat.display.chart import GREY, INK, Chart, Line, Mark
 from fhat.display.numbers import number
 from fhat.display.values import Block, Summary, Table, shows_summary
 from fhat.errors import DataError, NotAvailableError, SettingError
 from fhat.numerics.arrays import Floats, Mask
 from fhat.numerics.distributions import critical_value, logistic_cdf
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 _MOST_DRAWN = 2000
 _UNIT = (-0.02, 1.02)
@@ -137,11 +135,6 @@ class Roc:
             charts.append(_threshold_chart(*next(iter(self.curves.items()))))
         return charts
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())
-
     @property
     def _label(self) -> str:
         return "model" if self.of_models else "class"
@@ -171,6 +164,7 @@ def _curves(rows: Scored) -> dict[str, Curve]:
     return {rows.names[k]: Curve.of(rows.truth == k, rows.scores[:, k], weights) for k in focus}
 
 
+@recorded
 def roc(fit: Any, test: Any = None, y: Any = None, *, event: Any = None) -> Roc:
     """The ROC curve, with its `.auc`; for more than two classes, each against the rest.
 

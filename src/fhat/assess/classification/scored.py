@@ -119,10 +119,8 @@ def _of_rows(fit: Fit, rows: Sample, scores: Floats, kind: str, notes: tuple[str
 
 
 def _of_columns(observed: Any, predicted: Any, event: Any, labels: bool) -> Scored:
-    if all(isinstance(each, pd.Series | pd.DataFrame) for each in (observed, predicted)):
-        if len(observed) == len(predicted) and not observed.index.equals(predicted.index):
-            if observed.index.is_unique and predicted.index.isin(observed.index).all():
-                observed = observed.loc[predicted.index]
+    if isinstance(predicted, pd.Series | pd.DataFrame):
+        observed = new_rows.in_order_of(predicted.index, observed)
     frame = as_frame({"observed": observed})
     truth = as_factor(frame.column("observed")).without_unused()
     if is_table(predicted) or np.ndim(predicted) == 2:

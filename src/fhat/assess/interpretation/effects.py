@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from fhat.core.inputs import Inputs, predictor_name, rows_of
 from fhat.core.settings import flag, share
 from fhat.data.columns import level_name
 from fhat.data.frame import is_table
+from fhat.display.calls import recorded
 from fhat.display.chart import Band, Chart, Intervals, Line, Mark
 from fhat.display.numbers import number
 from fhat.display.values import Block, Facts, Summary, Table, Text, shows_summary
@@ -23,9 +24,6 @@ from fhat.numerics.arrays import Floats
 from fhat.numerics.distributions import critical_value, two_sided_p
 from fhat.numerics.randomness import generator
 from fhat.numerics.threads import parallel_map
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 MOST_VARIABLES = 200
 MOST_CURVES = 12  # values of `by`
@@ -56,7 +54,7 @@ class Effects:
 
     @property
     def table(self) -> pd.DataFrame:
-        """The curves: `variable`, `value`, `fit` and, where the model has them, `lower`, `upper`."""
+        """The curves: `variable`, `value`, `fit`, and any band from `lower` to `upper`."""
         frames = [
             pd.DataFrame(
                 {"variable": c.values.name, "value": c.values.listed, **c.keys}
@@ -128,11 +126,6 @@ class Effects:
             )
         return charts
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())
-
     def _finding(self) -> str:
         spans = [np.nan_to_num(np.fmax.reduce(c.fit) - np.fmin.reduce(c.fit)) for c in self.curves]
         widest = self.curves[int(np.argmax(spans))]
@@ -146,7 +139,8 @@ class Effects:
 
 def _outcome(fit: Fit) -> str:
     if len(fit.classes) == 2:
-        return f"Probability that {fit.design.response} is {level_name(fit.classes[fit.event_position])}"
+        event = level_name(fit.classes[fit.event_position])
+        return f"Probability that {fit.design.response} is {event}"
     if fit.classes:
         return f"Probability of each {fit.design.response}"
     return "Log relative hazard" if fit.design.task == "survival" else fit.design.response
@@ -200,6 +194,7 @@ def _curves(rows: Averages, values: Values, by: Values | None, level: float) -> 
     return curves
 
 
+@recorded
 def effects(
     fit: Fit,
     variables: Any = None,
@@ -232,7 +227,7 @@ def effects(
     names = [name for name in predictors(fit, variables) if name != by]
     if not 0 < len(names) <= MOST_VARIABLES:
         raise SettingError(
-            f"effects shows from 1 to {MOST_VARIABLES} predictors besides `by`, not {len(names):,}. "
+            f"effects shows 1 to {MOST_VARIABLES} predictors besides `by`, not {len(names):,}. "
             "Name the ones to show."
         )
     inputs = Inputs.of(fit, sample)
@@ -255,7 +250,7 @@ def effects(
     if flag("average", average) or typical is None:
         rows = some_rows(_ROWS)
         notes = [
-            f"Each curve is the mean prediction over {count(len(rows.inputs), 'row')}: its partial dependence."
+            f"Each curve is a partial dependence: the mean over {count(len(rows.inputs), 'row')}."
         ]
     else:
         rows = Averages(fit, typical, np.ones(1))

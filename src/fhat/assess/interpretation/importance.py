@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,12 @@ from fhat.assess.interpretation.variables import predictors
 from fhat.core.fit import Fit
 from fhat.core.inputs import Inputs, predictions_of
 from fhat.core.metrics import Metric, as_metric
-from fhat.core.scores import score
+from fhat.core.scores import score, scored_rows
 from fhat.core.settings import seed_value, whole
 from fhat.core.splits import KFold, Splits, as_splitter, make_splits
 from fhat.core.tuner import untuned
 from fhat.data.sample import Sample
+from fhat.display.calls import recorded
 from fhat.display.chart import INK, Bars, Chart, Intervals, Mark
 from fhat.display.numbers import number
 from fhat.display.progress import progress_bar
@@ -26,9 +27,6 @@ from fhat.errors import DataError, SettingError, count, warn
 from fhat.numerics.arrays import Floats, Ints
 from fhat.numerics.randomness import Seed, generator
 from fhat.numerics.threads import parallel_map
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 MOST_SCORED_ROWS = 10_000
 MOST_FOLDS = 100
@@ -82,11 +80,6 @@ class Importance:
         ticks, size = dict(zip(places, top["variable"], strict=True)), (5.6, 1.6 + 0.24 * len(top))
         return [Chart("Permutation importance", label, "", marks, y_ticks=ticks, size=size)]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())
-
 
 class _Judge(NamedTuple):
     """Rows, and a way to predict each of them with a model that has not seen it."""
@@ -98,6 +91,7 @@ class _Judge(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+@recorded
 def importance(
     fit: Fit,
     test: Any = None,
@@ -140,13 +134,13 @@ def importance(
     plain = judge.predict(inputs)
     error = float(score(measure, judge.rows, judge.splits, plain[None]).error[0])
     # Every variable meets the same shuffles, which steadies the differences between them.
-    orders = [generator(seed, 1, repeat).permutation(len(inputs)) for repeat in range(repeats)]
+    orders = np.array([generator(seed, 1, k).permutation(len(inputs)) for k in range(repeats)])
 
     def worsening(names: list[str]) -> tuple[float, float]:
         shuffles = ({name: inputs.column(name)[order] for name in names} for order in orders)
         shuffled = [judge.predict(inputs.changed(columns)) for columns in shuffles]
         bar.advance()
-        return _worsening(measure, judge, np.stack([plain, *shuffled]))
+        return _worsening(measure, judge, np.stack([plain, *shuffled]), orders)
 
     with progress_bar(len(sets)) as bar:
         bar.at(0, "importance")
@@ -169,17 +163,26 @@ def _variable_sets(fit: Fit, variables: Any) -> dict[str, list[str]]:
     return {str(label): predictors(fit, names) for label, names in variables.items()}
 
 
-def _worsening(metric: Metric, judge: _Judge, predictions: Floats) -> tuple[float, float]:
-    """From the plain predictions and then each shuffle's. The standard error is over rows or folds."""
+def _worsening(
+    metric: Metric, judge: _Judge, predictions: Floats, orders: Ints
+) -> tuple[float, float]:
+    """From the plain predictions and then each shuffle's; with its standard error."""
     scores = score(metric, judge.rows, judge.splits, predictions)
-    change = float(metric.as_loss(np.mean(scores.error[1:] - scores.error[0])))
-    by_unit = np.mean(scores.by_unit[1:] - scores.by_unit[0], axis=0)
-    shares, units = scores.unit_weights / scores.unit_weights.sum(), len(by_unit)
-    mean = by_unit @ shares
+    change = float(metric.as_loss(np.mean(scores.error[1:] - scores.error[0]))) + 0.0
+    by_unit = scores.by_unit[1:] - scores.by_unit[0]
+    shares = scores.unit_weights / scores.unit_weights.sum() / len(orders)
+    mean, units = np.sum(by_unit * shares), len(shares)
     moves = (by_unit - mean) * shares
-    spread = np.sqrt(moves @ moves * units / (units - 1)) if units > 1 else np.nan
+    variance = np.sum(np.square(moves.sum(axis=0)))
+    if metric.row_loss is not None:
+        # Each change owes as much to the row that gave its value as to the row that took it.
+        scored = scored_rows(predictions)
+        influence = np.bincount(orders[:, scored].ravel(), moves.ravel(), len(scored))
+        influence[scored] += moves.sum(axis=0)
+        variance = max(variance, influence @ influence - np.sum(np.square(moves)))
+    spread = np.sqrt(variance * units / (units - 1)) if units > 1 else np.nan
     rescaled = metric.finish is not None and mean != 0
-    return change + 0.0, float(spread * abs(change / mean) if rescaled else spread)
+    return change, float(spread * abs(change / mean) if rescaled else spread)
 
 
 def _some_of(n: int, seed: Seed) -> Ints:

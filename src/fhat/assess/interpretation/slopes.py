@@ -1,4 +1,4 @@
-"""Average slopes and differences: how the prediction moves with one predictor, through all terms."""
+"""Average slopes and differences: how the prediction moves with a predictor, in all its terms."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -50,7 +50,7 @@ def linear_inference(fit: Fit) -> Inference | None:
 
 @dataclass(frozen=True, eq=False)
 class Averages:
-    """Means over some rows. Standard errors are by the delta method, with the rows taken as fixed."""
+    """Means over some rows, with standard errors by the delta method, for those rows as given."""
 
     fit: Fit
     inputs: Inputs
@@ -98,7 +98,11 @@ class Averages:
         if self.inference is None or not known.any():
             return Change(label, estimate, np.nan)
         shares = self.weights[known] / self.weights[known].sum() / run[known]
-        gradient = shares @ (after.gradients[known] - before.gradients[known])
+        (x, steep), (new_x, new_steep) = (
+            (part[known] for part in side.gradient_factors) for side in (before, after)
+        )
+        # Differences first, or a column with a large offset would lose its digits.
+        gradient = (shares * new_steep) @ (new_x - x) + (shares * (new_steep - steep)) @ x
         used = (gradient != 0) & ~np.isnan(self.inference.estimate)
         variance = gradient[used] @ self.inference.covariance[np.ix_(used, used)] @ gradient[used]
         return Change(label, estimate, float(np.sqrt(np.maximum(variance, 0))))
@@ -116,8 +120,8 @@ class _Side:
         return outputs(self.averages.fit, self.inputs)
 
     @cached_property
-    def gradients(self) -> Floats:
-        """Of each prediction, in the coefficients: its columns, times the inverse link's slope.
+    def gradient_factors(self) -> tuple[Floats, Floats]:
+        """A prediction's gradient in the coefficients: its columns, and the inverse link's slope.
 
         That slope is found by nudging the offset, so that it holds for any link.
         """
@@ -131,8 +135,7 @@ class _Side:
         nudge = 1e-4 * (np.abs(linear).mean() or 1)
         low, high = (fit.model.predict(replace(rows, offset=offset + h)) for h in (-nudge, nudge))
         steepness = (high - low) / (2 * nudge)
-        gradients = np.full((len(usable), columns.shape[1]), np.nan)
-        gradients[usable] = columns * (
-            steepness[:, [fit.event_position]] if fit.classes else steepness[:, None]
-        )
-        return gradients
+        places = np.maximum(np.cumsum(usable) - 1, 0)  # Rows with no prediction are never read.
+        return columns[places], steepness[places, fit.event_position] if fit.classes else steepness[
+            places
+        ]
