@@ -4,7 +4,7 @@ PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test bench constraints
+.PHONY: demo test docs bench constraints
 
 demo: $(VENV)/.product
 	$(BIN)/fhat compare Auto "mpg ~ horsepower + weight + year" --report demo.html
@@ -14,7 +14,10 @@ test: $(VENV)/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
+
+docs: $(VENV)/.development
+	$(BIN)/mkdocs build --quiet
 
 # JOBS="lm knn" runs only the jobs whose names hold those words.
 bench: $(VENV)/.development $(PEERS)/.installed
