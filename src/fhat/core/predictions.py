@@ -21,6 +21,11 @@ def frame_for(design: Design, new: Any) -> Frame:
         new = {name: [value] for name, value in new.items()}  # one row of a table
     elif isinstance(new, list) and new and isinstance(new[0], Mapping):
         new = pd.DataFrame(new)
+    elif isinstance(new, str) and any(v.startswith("tokens(") for v in design.formula.variables):
+        new = [new]  # one document
+    elif isinstance(new, np.ndarray) and new.ndim > 1:
+        last_cell = "x" + "_".join(map(str, new.shape))
+        new = new[None] if design.sources[-1:] == (last_cell,) else new  # one image or sequence
     frame = as_frame(new, None if is_table(new) or not design.sources else design.sources)
     lacking = [name for name in design.sources if name not in frame]
     if lacking:
