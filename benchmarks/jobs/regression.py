@@ -128,7 +128,6 @@ JOBS = [
         both_interfaces("logistic", slopes),
         {
             "scikit-learn (lbfgs)": partial(sklearn_logistic, solver="lbfgs"),
-            "scikit-learn (Newton)": partial(sklearn_logistic, solver="newton-cholesky"),
             "glum": partial(glum, family="binomial"),
         },
         target=3,
@@ -141,7 +140,6 @@ JOBS = [
         both_interfaces("glm", slopes, family="poisson"),
         {
             "scikit-learn (lbfgs)": partial(sklearn_poisson, solver="lbfgs"),
-            "scikit-learn (Newton)": partial(sklearn_poisson, solver="newton-cholesky"),
             "glum": partial(glum, family="poisson"),
         },
         target=2,

@@ -44,3 +44,19 @@ def logistic_cdf(eta: ArrayLike) -> Any:
     from scipy import special
 
     return special.expit(eta)
+
+
+def matched_bounds(mean: Any, variance: Any, level: float, counts: bool) -> tuple[Any, Any]:
+    """The central `level` of the gamma with these moments; for counts, the negative binomial."""
+    from scipy import special
+
+    tails = np.array([[1 - level], [1 + level]]) / 2
+    with np.errstate(all="ignore"):
+        if counts:
+            from scipy.stats import nbinom
+
+            chance = np.minimum(mean / variance, 1 - 1e-6)  # The limit of 1 is the Poisson.
+            low, high = nbinom.ppf(tails, mean * chance / (1 - chance), chance)
+        else:
+            low, high = special.gammaincinv(mean**2 / variance, tails) * variance / mean
+    return low, high

@@ -23,7 +23,7 @@ def neighbouring_fits(
     """
     size = len(base)
     order = np.concatenate([base, np.setdiff1d(np.arange(len(root)), base)])
-    place, turned = np.argsort(order), np.linalg.qr(root[:, order], mode="r")
+    place, turned = np.argsort(order), np.asarray(np.linalg.qr(root[:, order], mode="r"))
     inverse, explained = np.linalg.inv(turned[:size, :size]), turned[:size, -1]
     left = turned[size:, -1]
 
@@ -38,8 +38,10 @@ def neighbouring_fits(
         if leaving:
             lost = along(inverse[columns].T, explained)
             sums.append(float(left @ left + lost @ lost))
+        elif np.array_equal(columns, size + np.arange(len(columns))):  # already triangular
+            sums.append(float(left[len(columns) :] @ left[len(columns) :]))
         else:
-            rest = left - along(turned[size:, columns], left) if len(columns) else left
+            rest = left - along(turned[size:, columns], left)
             sums.append(float(rest @ rest))
         sizes.append(size - len(columns) if leaving else size + len(columns))
     return sums, sizes

@@ -118,6 +118,10 @@ class Family:
     def eta(self, mean: Floats) -> Floats:
         return _LINKS[self.link].of_mean(mean)
 
+    def slope(self, eta: Floats) -> Floats:
+        """Of the mean, in `eta`."""
+        return _LINKS[self.link].slope(eta, self.mean(eta))
+
     def variance(self, mean: Floats) -> Floats:
         if self.distribution == "binomial":
             return mean * (1 - mean)

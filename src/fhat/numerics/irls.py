@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,17 @@ from fhat.numerics.least_squares import LinearPredictor
 from fhat.numerics.quasi_newton import approach, pilot_stride
 from fhat.numerics.threads import map_blocks, stop_if_cancelled
 
-MOST_STEPS = 200
-SETTLED = 1e-14  # mean squared change of the linear predictor at convergence
-SETTLED_ON_MANY_ROWS = 1e-11  # Its effect on the standard errors then averages out.
+
+class Effort(NamedTuple):
+    steps: int
+    settled: float  # mean squared change of the linear predictor at convergence
+
+
+EXACT = Effort(200, 1e-14)
+ON_MANY_ROWS = Effort(200, 1e-11)  # The effect on the standard errors then averages out.
+FOR_A_PILOT = Effort(9, 1e-4)
 STALLED = 1e-10  # a fall in deviance too small to matter
 DRIFTING = 0.01  # a change in a row's linear predictor that is large for a stalled step
-SETTLED_FOR_A_PILOT = 1e-4
 _GRADIENT_BLOCK = 1 << 18  # values; large, so that little time is spent holding the GIL
 
 
@@ -38,7 +44,7 @@ def irls(
     weights: Floats | None = None,
     offset: Floats | None = None,
     intercept: bool = True,
-    settled: float = SETTLED,
+    effort: Effort = EXACT,
 ) -> Irls:
     """Maximise the likelihood by Newton's method (Fisher scoring), halving steps that overshoot."""
     shift = rough_centre(x, intercept)
@@ -79,12 +85,12 @@ def irls(
     else:
         level = pilot.level + (shift - pilot.space.centre) @ pilot.slopes
         step, kept = np.append(level, pilot.slopes) - point, pilot.space.kept
-        settled = max(settled, SETTLED_ON_MANY_ROWS)
+        effort = ON_MANY_ROWS
 
     # A first step that leaves the family's range is drawn back towards the flat fit.
     deviance, stalls = np.inf, 0
     unit = 1.0 if weights is None else float(weights.mean())
-    for _ in range(MOST_STEPS):
+    for _ in range(effort.steps):
         stop_if_cancelled()
         trial = regress(x, shift, intercept, partial(target, point + step), kept)
         result = result or trial
@@ -100,7 +106,8 @@ def irls(
         fall = result.explained + result.level**2 * weight
         stalled = family.can_separate and fall < STALLED * min(unit, weight / len(y) * 1e12)
         stalls = stalls + 1 if stalled else 0
-        if stalls == 3 or fall <= settled * weight * _squared_unit(family, as_line(point, result)):
+        enough = effort.settled * weight * _squared_unit(family, as_line(point, result))
+        if stalls == 3 or fall <= enough:
             # Near a maximum the steps vanish. Without one, each moves some rows as far as the
             # last did. If a fraction of the rows has a maximum, so have they all.
             drift = as_line(step, result)
@@ -144,7 +151,7 @@ def _pilot(
         return None
     part = [None if values is None else values[::stride].copy() for values in (weights, offset)]
     some = x[::stride].copy("K"), y[::stride].copy()
-    pilot = irls(*some, family, part[0], part[1], intercept, SETTLED_FOR_A_PILOT)
+    pilot = irls(*some, family, part[0], part[1], intercept, FOR_A_PILOT)
     line, space = pilot.line, pilot.line.space
     if not (pilot.converged and pilot.drift is None and space.kept.all()):
         return None
@@ -165,6 +172,6 @@ def _pilot(
 
     inverse = np.diag(np.full(x.shape[1] + 1, 1 / space.total_weight))
     inverse[1:, 1:] = space.inverse_root @ space.inverse_root.T
-    enough = SETTLED_ON_MANY_ROWS / 2 * stride * space.total_weight * _squared_unit(family, line)
+    enough = ON_MANY_ROWS.settled / 2 * stride * space.total_weight * _squared_unit(family, line)
     point = approach(np.append(line.level, line.slopes), inverse / stride, gradient_at, enough)
     return replace(line, level=point[0], slopes=point[1:])

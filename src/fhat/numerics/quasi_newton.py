@@ -11,13 +11,16 @@ import numpy as np
 from fhat.numerics.arrays import Floats
 from fhat.numerics.threads import stop_if_cancelled
 
-_MOST_STEPS = 12
-_PILOT_ROWS_PER_COLUMN = 600
+_MOST_STEPS = 16
+_PILOT_ROWS = 25_000
+# On wide data Newton's steps are so dear that a rougher pilot and more cheap steps pay.
+_PILOT_ROWS_PER_COLUMN = 60, 600
 
 
 def pilot_stride(rows: int, columns: int) -> int | None:
     """Every so many rows make a pilot fit; None where all the rows are too few to need one."""
-    stride = rows // (_PILOT_ROWS_PER_COLUMN * (columns + 1))
+    fewest, most = (each * (columns + 1) for each in _PILOT_ROWS_PER_COLUMN)
+    stride = rows // min(max(_PILOT_ROWS, fewest), most)
     # An odd stride is less likely to fall in step with a pattern in the rows.
     return stride - 1 + stride % 2 if stride >= 3 else None
 
@@ -40,7 +43,7 @@ def approach(
                 half = np.outer(step, step * (1 + change @ image / curvature) / 2 - image)
                 inverse = inverse + (half + half.T) / curvature
             step = inverse @ gradient
-            fall = step @ gradient
+            fall = float(step @ gradient)
         if not 0 <= fall < lowest / 2:
             return best
         best, shrinkage, lowest, previous = point, fall / lowest, fall, (step, gradient)

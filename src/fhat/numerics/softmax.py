@@ -35,14 +35,18 @@ class Softmax:
 
     def whitened(self, x: Floats) -> Floats:
         """(rank, rows)."""
-        return self.whitening().T @ self.space.centred_design(x).T
+        space, columns = self.space, np.ones((self.space.rank, len(x)))
+        centred = x - space.centre if space.kept.all() else (x - space.centre)[:, space.kept]
+        root = space.inverse_root * np.sqrt(space.total_weight)
+        np.matmul(root.T, centred.T, out=columns[space.intercept :])
+        return columns
 
     def scores(self, x: Floats) -> Floats:
         """(classes, rows)."""
         space, lines = self.space, self.point @ self.whitening().T
         slopes = np.zeros((len(lines) + 1, x.shape[1]))
         slopes[1:, space.kept] = lines[:, space.intercept :]
-        level = np.append(0, lines[:, 0]) * space.intercept
+        level = np.append(0, lines[:, : space.intercept].sum(axis=1))
         if np.any(np.abs(space.centre) > 100 * space.spread):
             return slopes @ (x - space.centre).T + level[:, None]
         return slopes @ x.T + (level - slopes @ space.centre)[:, None]
@@ -77,22 +81,25 @@ def fit_softmax(
     classes: int,
     weights: Floats | None = None,
     intercept: bool = True,
-    settled: float = irls.SETTLED,
+    effort: irls.Effort = irls.EXACT,
 ) -> SoftmaxFit:
     """Each step takes O(n (classes p)^2) time and O((classes p)^2) memory."""
     start = _pilot(x, y, classes, weights, intercept)
     if start is None:
         space = _space(x, weights, intercept)
         step = np.zeros((classes - 1, space.rank))
+        if space.rank == 0:
+            deviance = 2 * np.log(classes) * space.total_weight
+            return SoftmaxFit(Softmax(space, step), np.empty((0, 0)), deviance, True, None)
         if intercept:
             totals = np.bincount(y, weights, classes)
             step[:, 0] = np.log(totals[1:] / totals[0])
     else:
-        space, step, settled = start.space, start.point, max(settled, irls.SETTLED_ON_MANY_ROWS)
+        space, step, effort = start.space, start.point, irls.ON_MANY_ROWS
 
     point, deviance, stalls = np.zeros_like(step), np.inf, 0
     unit = 1.0 if weights is None else float(weights.mean())
-    for _ in range(irls.MOST_STEPS):
+    for _ in range(effort.steps):
         stop_if_cancelled()
         trial, gradient, information = _derivatives(Softmax(space, point + step), x, y, weights)
         if not trial <= deviance * (1 + 1e-9):
@@ -102,7 +109,7 @@ def fit_softmax(
         step = (covariance @ gradient).reshape(point.shape)
         fall = float(step.ravel() @ gradient)
         stalls = stalls + 1 if fall < irls.STALLED * unit else 0
-        if stalls == 3 or fall <= settled * information.diagonal().mean():
+        if stalls == 3 or fall <= effort.settled * information.diagonal().mean():
             drift = Softmax(space, step)
             moving = start is None and np.ptp(drift.scores(x), axis=0).max() > irls.DRIFTING
             if stalls == 3 or not moving:
@@ -155,7 +162,7 @@ def _derivatives(
         return deviance, gradient, products
 
     pieces = map_pieces(sums, len(x), max(_CACHED_VALUES // point.size, 1024))
-    deviance, gradient, products = (sum(parts) for parts in zip(*pieces, strict=True))
+    deviance, gradient, products = (np.sum(parts, axis=0) for parts in zip(*pieces, strict=True))
     # p(1 - p) is the sum of p times each other class's probability, which needs no subtraction.
     information, each = -products.reshape(classes, rank, classes, rank), np.arange(classes)
     information[each, :, each] = 0
@@ -172,7 +179,7 @@ def _pilot(
         return None
     some = x[::stride].copy("K"), y[::stride].copy()
     part = None if weights is None else weights[::stride].copy()
-    pilot = fit_softmax(*some, classes, part, intercept, irls.SETTLED_FOR_A_PILOT)
+    pilot = fit_softmax(*some, classes, part, intercept, irls.FOR_A_PILOT)
     space, shape = pilot.lines.space, pilot.lines.point.shape
     if not (pilot.converged and pilot.drift is None and space.kept.all()):
         return None
@@ -191,6 +198,6 @@ def _pilot(
         return (np.sum(sums, axis=0)[:, 1 - intercept :] @ lines.whitening()).ravel()
 
     inverse = pilot.covariance / stride
-    enough = irls.SETTLED_ON_MANY_ROWS / 2 / inverse.diagonal().mean()
+    enough = irls.ON_MANY_ROWS.settled / 2 / inverse.diagonal().mean()
     point = approach(pilot.lines.point.ravel(), inverse, gradient_at, enough)
     return Softmax(space, point.reshape(shape))

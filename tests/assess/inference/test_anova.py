@@ -79,6 +79,11 @@ def test_sums_of_squares_add_up_without_an_intercept():
         assert found["sum_sq"].sum() == pytest.approx(np.square(boston["medv"]).sum())
 
 
+def test_the_null_model_of_several_classes_without_an_intercept():
+    found = fh.anova(fh.logistic("ShelveLoc ~ 0 + Sales", table("Carseats"))).table
+    assert found["residual_deviance"][0] == pytest.approx(2 * 400 * np.log(3))
+
+
 def test_an_aliased_term_has_no_test():
     with pytest.warns(fh.FhatWarning):
         found = fh.anova(fh.lm("y ~ a + b + total + z", hard("aliased"))).table

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import fhat as fh
 from tests.support import hard, reference, said, table
@@ -186,7 +187,7 @@ def test_every_form_of_a_binomial_response_agrees():
     rows = grouped.loc[grouped.index.repeat(grouped["trials"])]
     flag = (rows.groupby(level=0).cumcount() < rows["count"]).to_numpy()
     rows = rows.assign(flag=flag, number=flag * 1, word=np.where(flag, "Yes", "No"))
-    expected = fh.glm("cbind(count, trials - count) ~ dose", grouped)
+    expected = fh.glm("cbind(count, trials - count) ~ dose", grouped, family="binomial")
     shares = fh.glm("share ~ dose", grouped, family="binomial", weights="trials")
     assert_allclose(shares.glance(), expected.glance())
     for response in ("flag", "number", "word"):
@@ -260,7 +261,9 @@ def test_fractional_counts_are_doubted():
 
 def test_rows_without_trials_are_left_out():
     data = {"s": [1, 0, 3, 4], "f": [4, 0, 2, 1], "x": [1, 2, 3, 4]}
-    assert "1 row with no trials left out" in said(fh.glm("cbind(s, f) ~ x", data))
+    assert "1 row with no trials left out" in said(
+        fh.glm("cbind(s, f) ~ x", data, family="binomial")
+    )
 
 
 @pytest.mark.parametrize(
@@ -271,7 +274,7 @@ def test_rows_without_trials_are_left_out():
         ("count ~ dose", {"family": "binomial"}, "shares from 0 to 1"),
         ("outcome ~ dose", {"family": "binomial"}, "two classes.*Use logistic"),
         ("outcome ~ dose", {"family": "poisson"}, "needs a numeric response"),
-        ("cbind(count, trials) ~ dose", {"family": "poisson"}, "Only the binomial"),
+        ("cbind(count, trials) ~ dose", {}, 'pass family="binomial"'),
         ("count ~ dose", {"family": "poisson", "link": "logit"}, '"log", "identity" or "sqrt"'),
         ("count ~ dose", {"family": "poison"}, '"poisson"'),
         ("count ~ dose", {"event": 18}, "modelled as numbers"),
@@ -281,3 +284,23 @@ def test_rows_without_trials_are_left_out():
 def test_refusals(formula, settings, words):
     with pytest.raises(fh.FhatError, match=words):
         fh.glm(formula, DOBSON, **settings)
+
+
+def test_held_out_deviance_is_the_familys_own():
+    fit = fh.glm("cbind(count, trials - count) ~ 1", DOBSON, family="binomial")
+    events, trials = np.array(DOBSON["count"]), np.array(DOBSON["trials"])
+    chance = (events.sum() - events) / (trials.sum() - trials)
+    ratio = stats.binom.logpmf(events, trials, [events / trials, chance])
+    found = fh.cross_validate(fit, cv="loo", metric="deviance").error
+    assert found == pytest.approx(2 * (ratio[0] - ratio[1]).sum() / trials.sum())
+
+
+def test_prediction_intervals_for_counts_follow_the_mean_and_its_overdispersion():
+    bikes = table("Bikeshare")
+    fit = fh.glm("bikers ~ hr * workingday + temp", bikes[bikes["day"] % 2 == 0], family="poisson")
+    new = bikes[bikes["day"] % 2 == 1]
+    bounds, observed = fit.predict(new, interval="prediction"), new["bikers"]
+    assert (bounds["lower"] >= 0).all()
+    assert observed.between(bounds["lower"], bounds["upper"]).mean() == pytest.approx(
+        0.95, abs=0.03
+    )

@@ -12,7 +12,9 @@ NEW = {"x": [1.5]}
 
 
 def coverage(covers):
-    return np.mean([covers(np.random.default_rng(seed)) for seed in range(REPEATS)], axis=0)
+    shares = np.mean([covers(np.random.default_rng(seed)) for seed in range(REPEATS)], axis=0)
+    print(shares.round(3))  # for the manual: pytest -rP
+    return shares
 
 
 def slope_covered(fit, truth, **options):
@@ -58,9 +60,16 @@ def test_generalised_models(family):
 
     def covers(random):
         fit = fh.glm("y ~ x", {"x": X, "y": draw(random)}, family=family, link=link)
-        return slope_covered(fit, 0.5), covered(fit, "confidence", at_new)
+        found = [slope_covered(fit, 0.5), covered(fit, "confidence", at_new)]
+        if family != "binomial":
+            bounds, again = fit.predict(interval="prediction"), draw(random)
+            found.append(np.mean((bounds["lower"] <= again) & (again <= bounds["upper"])))
+        return found
 
-    assert coverage(covers) == pytest.approx(0.95, abs=SLACK)
+    slope, mean_covered, *rows = coverage(covers)
+    assert [slope, mean_covered] == pytest.approx([0.95] * 2, abs=SLACK)
+    # Bounds on a count are whole numbers, so they hold somewhat more than they must.
+    assert all(0.935 < share < (0.96 if family == "gamma" else 0.99) for share in rows)
 
 
 def test_multinomial_slopes():

@@ -19,6 +19,7 @@ from fhat.assess.inference.submodels import (
 from fhat.core.fit import Fit
 from fhat.core.inference import Likelihood
 from fhat.core.settings import one_of
+from fhat.display.calls import recorded
 from fhat.display.values import Block, Doubt, Facts, Summary, Table, Text, shows_summary
 from fhat.errors import SettingError, listing, warn
 
@@ -55,12 +56,13 @@ class Anova:
         # A chi-squared statistic is the fall in deviance, which has its own column.
         hidden = ["formula", *["statistic"] * (self.test != "F")]
         shown = self.table.drop(columns=hidden, errors="ignore")
-        table = Table(shown, headings=headings, most_rows=200)
+        table = Table(shown, headings=headings, most_rows=200, missing="")
         blocks: list[Block] = [Facts(self.formulas), table, Text(self.note)]
         title = f"Analysis of {'variance' if 'sum_sq' in self.table else 'deviance'}"
         return Summary(title, [*blocks, *map(Doubt, self.doubts)], self.finding)
 
 
+@recorded
 def anova(*fits: Fit, kind: str | None = None) -> Anova:
     """Test the terms of one fit, or several nested fits against each other.
 
@@ -131,8 +133,7 @@ def _verdict(table: pd.DataFrame, given: str) -> str:
 
 def _sequential(fit: Fit) -> Anova:
     terms, full = fit.design.formula.terms, fit.model.likelihood()
-    submodels = Submodels(fit.method, fit.sample)
-    models = [*(submodels.of(terms[:size]) for size in range(len(terms))), full]
+    models = [*Submodels(fit.method, fit.sample).in_sequence(), full]
     table = _steps(models, [models[0], *models[:-1]], full, fit.n)
     table.insert(0, "term", ["NULL", *(":".join(term) for term in terms)])
     if "sum_sq" in table:

@@ -1,19 +1,16 @@
 """Whether a fit's assumptions hold (ISL section 3.3.3)."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from fhat.assess.cross_validation import require_fit
 from fhat.core.fit import Fit
 from fhat.core.inference import ALARM, Finding
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart
 from fhat.display.values import Block, Doubt, Facts, Summary, Table, Text, shows_summary
 from fhat.errors import NotAvailableError, listing
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 _HEADINGS = {
     "problem": "",
@@ -51,7 +48,7 @@ class Check:
         alarms_first = sorted(self.findings, key=lambda each: not each.alarm)
         blocks: list[Block] = [
             Facts({"Formula": self.formula}),
-            Table(self.table.drop(columns="verdict"), "", footnote, _HEADINGS),
+            Table(self.table.drop(columns="verdict"), "", footnote, _HEADINGS, missing=""),
             *(Text(f"{each.problem}: {each.verdict}") for each in alarms_first),
             *map(Doubt, self.doubts),
         ]
@@ -66,12 +63,8 @@ class Check:
             if each.chart is not None
         ]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
 
-        return to_figure(self.charts())
-
-
+@recorded
 def check(fit: Fit) -> Check:
     """Test a fit's assumptions, with a plain verdict and a panel for each.
 

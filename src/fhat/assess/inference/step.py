@@ -11,6 +11,7 @@ from fhat.assess.inference.submodels import (
     NO_DF,
     Submodels,
     Term,
+    columns_of,
     criterion,
     margins_of,
     ratio_test,
@@ -27,6 +28,7 @@ from fhat.data.design import Task
 from fhat.data.formula import Formula, expand
 from fhat.data.prepare import prepare
 from fhat.data.sample import Sample, learn
+from fhat.display.calls import recorded
 from fhat.errors import SettingError, UnsuitableError, count, suggestion, warn
 from fhat.numerics.threads import stop_if_cancelled
 
@@ -93,7 +95,7 @@ class Stepwise:
                     term
                     for term in absent
                     if margins.get(term, set()) <= present
-                    and current.df + len(submodels.places[term]) < rows
+                    and current.df + len(columns_of(submodels.sample, [term])) < rows
                 ]
             options = sorted(
                 (rank, place, result)
@@ -127,6 +129,7 @@ class Stepwise:
         return (p_value, -statistic) if p_value < self.level else None
 
 
+@recorded
 def step(
     fit: Fit,
     scope: str | Fit | None = None,

@@ -111,26 +111,27 @@ def narrowed(sample: Sample, terms: Sequence[Term], intercept: bool | None = Non
 
 def with_terms(sample: Sample, terms: Sequence[Term], intercept: bool | None = None) -> Sample:
     design = narrowed(sample, terms, intercept)
-    if _keeps_coding(sample.design, design):
-        x = sample.x[:, _columns(_places(sample.design), terms)]
+    if _keeps_coding(sample, design):
+        x = sample.x[:, columns_of(sample, terms)]
     else:
         values = {variable: sample.values(variable) for variable in design.formula.variables}
         x = design.matrix(values, len(sample))
     return replace(sample, design=design, x=x)
 
 
-def _keeps_coding(whole: Design, part: Design) -> bool:
+def _layout(sample: Sample) -> dict[Term, Any]:
+    return {term.variables: term for term in sample.design.terms}
+
+
+def _keeps_coding(sample: Sample, part: Design) -> bool:
     """A factor takes more columns when a term that gave it a baseline has gone."""
-    contrasts = {term.variables: term.contrasts for term in whole.terms}
-    return all(contrasts[term.variables] == term.contrasts for term in part.terms)
+    layout = sample.cached(_layout)
+    return all(layout[term.variables].contrasts == term.contrasts for term in part.terms)
 
 
-def _places(design: Design) -> dict[Term, Ints]:
-    return {t.variables: np.arange(t.columns.start, t.columns.stop) for t in design.terms}
-
-
-def _columns(places: dict[Term, Ints], terms: Sequence[Term]) -> Ints:
-    return np.concatenate([np.empty(0, np.intp), *(places[term] for term in terms)])
+def columns_of(sample: Sample, terms: Sequence[Term]) -> Ints:
+    spans = (sample.cached(_layout)[term].columns for term in terms)
+    return np.array([at for span in spans for at in range(span.start, span.stop)], np.intp)
 
 
 class Submodels:
@@ -139,7 +140,6 @@ class Submodels:
     def __init__(self, method: Method, sample: Sample) -> None:
         self.method, self.sample, design = method, sample, sample.design
         self.shortcut = method.submodels(sample) if hasattr(method, "submodels") else None
-        self.places = _places(design)
         crossed = (v for term in design.formula.terms if len(term) > 1 for v in term)
         self.may_recode = bool(design.levels) and (
             not design.intercept or any(variable in design.levels for variable in crossed)
@@ -147,15 +147,25 @@ class Submodels:
 
     def of(self, terms: Sequence[Term]) -> Likelihood:
         if self._is_quick(terms):
-            return self.shortcut(_columns(self.places, terms), [np.empty(0, np.intp)])[0]  # type: ignore[misc]
+            return self.shortcut(columns_of(self.sample, terms), [np.empty(0, np.intp)])[0]  # type: ignore[misc]
         return self.method.fit(with_terms(self.sample, terms)).likelihood()  # type: ignore[attr-defined]
+
+    def in_sequence(self) -> list[Likelihood]:
+        """With none of the design's terms, then the first, and so on up to all but the last."""
+        terms = self.sample.design.terms
+        if self.shortcut:
+            starts = [np.arange(term.columns.start) for term in terms]
+            return self.shortcut(np.empty(0, np.intp), starts)
+        return [self.of(self.sample.design.formula.terms[:size]) for size in range(len(terms))]
 
     def around(self, terms: Sequence[Term], changes: Sequence[Term]) -> list[Likelihood]:
         """After each change alone: a term taken out of `terms`, or put in."""
         found: dict[Term, Likelihood] = {}
         if self.shortcut and self._is_quick(terms):
             quick = [c for c in changes if not self.may_recode or self._is_quick(toggled(terms, c))]
-            results = self.shortcut(_columns(self.places, terms), [self.places[c] for c in quick])
+            results = self.shortcut(
+                columns_of(self.sample, terms), [columns_of(self.sample, [c]) for c in quick]
+            )
             found = dict(zip(quick, results, strict=True))
         slow = [change for change in changes if change not in found]
         found |= zip(slow, parallel_map(lambda c: self.of(toggled(terms, c)), slow), strict=True)
@@ -166,4 +176,4 @@ class Submodels:
         if self.shortcut is None or not self.may_recode:
             return self.shortcut is not None
         part = replace(design, formula=replace(design.formula, terms=tuple(terms)))
-        return _keeps_coding(design, part)
+        return _keeps_coding(self.sample, part)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,11 @@ from fhat.core.fit import Fit
 from fhat.core.settings import flag, whole
 from fhat.data.columns import level_name
 from fhat.display import latex, markdown
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart, Intervals, Mark, Rule
 from fhat.display.numbers import number
 from fhat.display.values import Doubt, Summary, Table, shows_summary
 from fhat.errors import SettingError
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 _FIGURES = {
     "r2": "R-squared",
@@ -83,11 +81,6 @@ class ModelTable:
         label = "Estimate and 95% interval"
         return [Chart("Coefficients", label, "", marks, y_ticks=ticks, size=size, legend="beside")]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
-
-        return to_figure(self.charts())
-
     def _block(self) -> Table:
         tidy, fits = self.tidy(), self.fits
         rows: list[list[str]] = []
@@ -140,6 +133,7 @@ class ModelTable:
         return f"({self._figure(row.std_error)})" + "  " * self.stars
 
 
+@recorded
 def table(
     *fits: Fit | Sequence[Fit] | Mapping[str, Fit],
     names: Sequence[str] | None = None,

@@ -1,7 +1,6 @@
 """How much collinearity inflates each term's variance (ISL section 3.3.3)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from fhat.assess.cross_validation import require_fit
 from fhat.assess.inference.submodels import with_terms
 from fhat.core.fit import Fit
+from fhat.display.calls import recorded
 from fhat.display.chart import Chart
 from fhat.display.numbers import number
 from fhat.display.values import Summary, Table, shows_summary
@@ -17,9 +17,6 @@ from fhat.models.linear import problem_charts
 from fhat.models.linear.aliasing import require_enough_rows
 from fhat.models.linear.collinearity import TROUBLING, inflation, inflation_of_columns
 from fhat.numerics.arrays import Floats, is_sparse
-
-if TYPE_CHECKING:
-    from fhat.display.figure import Figure
 
 
 @shows_summary
@@ -58,12 +55,8 @@ class Inflation:
         per_df = self.table["se_ratio"].to_numpy() ** 2
         return [problem_charts.inflation(list(self.table["term"]), per_df)]
 
-    def plot(self) -> "Figure":
-        from fhat.display.figure import to_figure
 
-        return to_figure(self.charts())
-
-
+@recorded
 def vif(fit: Fit) -> Inflation:
     """Each term's variance inflation factor; for a factor or a spline, the generalised one.
 

@@ -7,7 +7,7 @@ from fhat.errors import UnsuitableError
 from fhat.models.generalized.model import GeneralizedModel
 from fhat.models.generalized.response import numeric_response
 from fhat.models.generalized.separation import separation
-from fhat.models.linear.aliasing import aliasing_doubts, require_enough_rows
+from fhat.models.linear.aliasing import aliasing_doubts, exact_fit_doubt, require_enough_rows
 from fhat.numerics.arrays import Floats
 from fhat.numerics.families import Family
 from fhat.numerics.irls import irls
@@ -37,7 +37,12 @@ def estimate(sample: Sample, family: Family, event: int) -> GeneralizedModel:
         doubts.append("There are as many coefficients as rows, so there are no standard errors.")
 
     null_deviance, loglik, more = likelihood_figures(sample, family, y, solved.deviance)
-    figures = solved.deviance, null_deviance, solved.pearson, loglik
+    if family.has_dispersion and not doubts and solved.pearson < 1e-24 * null_deviance:
+        doubts.append(exact_fit_doubt(design))
+    counts = family.distribution == "poisson" and (
+        _are_whole(y) if family.has_dispersion else not np.isnan(loglik)
+    )
+    figures = counts, solved.deviance, null_deviance, solved.pearson, loglik
     return GeneralizedModel(solved.line, family, event, len(y), limits, *figures, (*doubts, *more))
 
 

@@ -16,9 +16,10 @@ from fhat.data.sample import Sample
 from fhat.display.chart import Chart
 from fhat.display.numbers import number
 from fhat.display.values import Block, Facts, Text
+from fhat.errors import UnsuitableError
 from fhat.models.generalized.response import numeric_response, predictions_from
 from fhat.numerics.arrays import Floats
-from fhat.numerics.distributions import chi_squared_p, critical_value
+from fhat.numerics.distributions import chi_squared_p, critical_value, matched_bounds, two_sided_p
 from fhat.numerics.families import Family
 from fhat.numerics.least_squares import LinearPredictor
 
@@ -30,6 +31,7 @@ class GeneralizedModel:
     event: int
     n: int
     limits: Floats  # see `Separation`
+    counts: bool  # whether the response is whole numbers, for a Poisson family
     deviance: float
     null_deviance: float
     pearson: float
@@ -89,20 +91,38 @@ class GeneralizedModel:
 
     def interval(self, rows: Sample, kind: str, level: float) -> tuple[Floats, Floats] | None:
         """For the mean, from a Wald interval for the linear predictor."""
-        least_squares = self.family.label == "gaussian"
-        if not (kind == "confidence" or (kind == "prediction" and least_squares)):
-            return None
-        variance = self._variance(rows)
         if kind == "prediction":
-            variance += self.dispersion / (1.0 if rows.weights is None else rows.weights)
-        eta, margin = self.eta(rows), critical_value(level, self.test_df) * np.sqrt(variance)
+            return self._prediction_interval(rows, level)
+        if kind != "confidence":
+            return None
+        eta = self.eta(rows)
+        margin = critical_value(level, self.test_df) * np.sqrt(self._variance(rows))
         low, high = self.family.mean(eta - margin), self.family.mean(eta + margin)
-        if self.family.link != "inverse":
-            return low, high
-        endless = margin >= np.abs(eta)
-        return np.where(endless & (eta < 0), -np.inf, high), np.where(
-            endless & (eta > 0), np.inf, low
-        )
+        if self.family.link == "inverse":  # It reverses the order, and has a pole at 0.
+            endless = margin >= np.abs(eta)
+            low, high = high, low
+            low[endless & (eta < 0)], high[endless & (eta > 0)] = -np.inf, np.inf
+        return low, high
+
+    def _prediction_interval(self, rows: Sample, level: float) -> tuple[Floats, Floats] | None:
+        """From the family's shape, with the variance of a new row plus that of its fitted mean."""
+        family, eta = self.family, self.eta(rows)
+        unweighted = rows.design.weights is None and (self.counts or family.name == "gamma")
+        if not (family.name == "gaussian" or unweighted) or self.df_residual == 0:
+            return None
+        # Counts get their measured dispersion even where the family fixes it at 1.
+        mean, dispersion = family.mean(eta), self.pearson / self.df_residual
+        own = family.variance(mean) / (1.0 if rows.weights is None else rows.weights)
+        unscaled = own + family.slope(eta) ** 2 * self.line.space.unscaled_variance(rows.x)
+        if self.counts:
+            dispersion = dispersion if family.has_dispersion else max(dispersion, 1.0)
+            return matched_bounds(mean, dispersion * unscaled, level, counts=True)
+        cutoff = critical_value(level, self.test_df)
+        if family.name == "gamma":  # The level widens as Student's t does, for the dispersion.
+            widened = 1 - two_sided_p(cutoff)
+            return matched_bounds(mean, dispersion * unscaled, widened, counts=False)
+        margin = cutoff * np.sqrt(dispersion * unscaled)
+        return mean - margin, mean + margin
 
     def glance(self, fit: Fit) -> dict[str, float]:
         parameters = self.line.space.rank + self.family.has_dispersion
@@ -154,6 +174,11 @@ class GeneralizedModel:
         from fhat.models.linear.problems import findings
         from fhat.models.linear.residuals import Residuals
 
+        if np.any(self.limits != 0):
+            raise UnsuitableError(
+                "check needs finite estimates, which separation has left this fit without. "
+                "See its warning, and remove or pool what that names."
+            )
         sample, space, rows = fit.sample, self.line.space, self.diagnostics(fit)
         roots, pearson = self._working(sample)[0], rows["pearson_residual"]
         fitted = self.line(sample.x)

@@ -133,7 +133,7 @@ def _classes_apart(sample: Sample, drift: Softmax) -> list[str]:
     """The pairs of classes in which every row runs away from the other class."""
     scores, names = drift.scores(sample.x), [level_name(level) for level in sample.design.classes]
     leaving = scores[sample.y, np.arange(len(sample))] - scores > DRIFTING
-    left = [leaving[:, sample.y == k].all(axis=1) for k in range(len(names))]
+    left = [np.min(leaving[:, sample.y == k], axis=1) for k in range(len(names))]
     pairs = combinations(range(len(names)), 2)
     return [f"`{names[a]}` from `{names[b]}`" for a, b in pairs if left[a][b] and left[b][a]]
 

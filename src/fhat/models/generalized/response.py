@@ -28,10 +28,9 @@ def tasks_for(family: str | None) -> tuple[Task, ...]:
 
 
 def family_for(sample: Sample, name: str | None, link: str | None = None) -> Family:
-    """Without a name: binomial for classes or `cbind()` counts, and otherwise Gaussian."""
+    """Without a name: binomial for classes, and otherwise Gaussian."""
     if name is None:
-        counted = sample.design.response.startswith("cbind(")
-        name = "binomial" if sample.task == "classification" or counted else "gaussian"
+        name = "binomial" if sample.task == "classification" else "gaussian"
     if link is not None and link not in LINKS[name]:
         links = listing(LINKS[name], quote='"', last="or")
         raise refuse("link", link, f"{links} with the {name} family")
@@ -85,11 +84,11 @@ def predictions_from(eta: Floats, family: Family, design: Design, event: int = 1
 def _shares(sample: Sample, family: Family) -> Sample:
     if family.distribution != "binomial" or sample.y.shape[1] != 2:
         raise UnsuitableError(
-            f"`{sample.design.response}` has several columns. Only the binomial family takes "
-            "that, as cbind(events, others). Fit one column at a time."
+            f"`{sample.design.response}` has several columns. For cbind(events, others), pass "
+            'family="binomial"; otherwise fit one column at a time.'
         )
     remedy = "The second column counts the non-events, not the trials."
-    _refuse_rows(sample, family, (sample.y < 0).any(axis=1), "counts of 0 or more", remedy)
+    _refuse_rows(sample, family, sample.y.min(axis=1) < 0, "counts of 0 or more", remedy)
     empty = ~sample.y.any(axis=1)
     if empty.all():
         raise UnsuitableError(f"`{sample.design.response}` is 0 in every row. Check the counts.")

@@ -31,7 +31,10 @@ def separation(sample: Sample, events: Floats, drift: LinearPredictor, most: flo
     limits = np.where(running, np.copysign(np.inf, drift.slopes), 0.0)
     constant = np.copysign(np.inf, drift.intercept) if abs(drift.intercept) > 1e-4 else 0.0
 
-    if separated.all():
+    if np.ptp(events) == 0:
+        limits, constant = np.full(len(limits), np.nan), np.nan
+        doubt = f"`{design.response}` has the same outcome in every row, so no estimate exists."
+    elif separated.all():
         alone = _separate_alone(sample.x, events > 0)
         culprits = alone if alone.any() else running
         limits = np.where(culprits, limits, np.nan)

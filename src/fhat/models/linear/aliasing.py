@@ -43,6 +43,13 @@ def aliasing_doubts(design: Design, space: ColumnSpace) -> list[str]:
     return doubts
 
 
+def exact_fit_doubt(design: Design) -> str:
+    return (
+        f"The predictors give `{design.response}` exactly, so the tests reflect only rounding. "
+        "Check that none of them is computed from the response."
+    )
+
+
 def _cell(design: Design, column: int) -> str:
     """The combination of levels that a column of an interaction of factors marks."""
     term = next(term for term in design.terms if column < term.columns.stop)

@@ -18,7 +18,7 @@ from fhat.display.chart import Chart
 from fhat.display.numbers import number, p_value
 from fhat.display.values import Block, Facts, Table
 from fhat.errors import UnsuitableError
-from fhat.models.linear.aliasing import aliasing_doubts, require_enough_rows
+from fhat.models.linear.aliasing import aliasing_doubts, exact_fit_doubt, require_enough_rows
 from fhat.numerics.arrays import Floats, Ints
 from fhat.numerics.distributions import critical_value, f_p
 from fhat.numerics.downdating import neighbouring_fits, triangular_root
@@ -63,10 +63,7 @@ class Lm:
                 "errors. Use fewer terms."
             )
         elif solved.rss < 1e-26 * solved.explained:
-            doubts.append(
-                f"The predictors give `{design.response}` exactly, so the tests reflect only "
-                "rounding. Check that none of them is computed from the response."
-            )
+            doubts.append(exact_fit_doubt(design))
         log_weights = 0.0 if weights is None else float(np.log(weights).sum())
         model = LinearModel(
             solved.line, len(y), solved.rss, solved.explained, log_weights, tuple(doubts)
@@ -114,6 +111,7 @@ class LinearModel:
     log_weights: float  # their sum, for the likelihood
     doubts: tuple[str, ...]
     robust_covariance: Floats | None = None
+    quartiles: tuple[float, ...] = ()  # of the residuals, once the rows are gone
 
     @property
     def df_residual(self) -> int:
@@ -224,17 +222,21 @@ class LinearModel:
         pearson, fitted = roots * rows["residual"], self.line(sample.x)
         return findings(Residuals.of(sample, self.line.space, fitted, roots, pearson, rows))
 
+    def for_saving(self, fit: Fit) -> "LinearModel":
+        return replace(self, quartiles=self._quartiles(fit))
+
+    def _quartiles(self, fit: Fit) -> tuple[float, ...]:
+        if (sample := fit.training) is None:
+            return self.quartiles
+        roots = 1.0 if sample.weights is None else np.sqrt(sample.weights)
+        residuals = roots * (sample.y - self.predict(sample))
+        return tuple(np.quantile(residuals, [0, 0.25, 0.5, 0.75, 1]).tolist())
+
     def describe(self, fit: Fit) -> list[Block]:
         blocks: list[Block] = []
-        if (sample := fit.training) is not None:
-            roots = 1.0 if sample.weights is None else np.sqrt(sample.weights)
-            quartiles = np.quantile(
-                roots * (sample.y - self.predict(sample)), [0, 0.25, 0.5, 0.75, 1]
-            )
+        if quartiles := self._quartiles(fit):
             table = pd.DataFrame([quartiles], columns=["Min", "1Q", "Median", "3Q", "Max"])
-            blocks.append(
-                Table(table, "Residuals" if sample.weights is None else "Weighted residuals")
-            )
+            blocks.append(Table(table, "Weighted residuals" if fit.design.weights else "Residuals"))
         vcov = fit.settings["vcov"]
         title = "Coefficients" + (f", with {vcov} standard errors" if vcov != "classical" else "")
         figures = self.glance(fit)
