@@ -216,19 +216,22 @@ def sweep_columns(
     weights: Floats,
     shares: Floats,
     pushed: Floats,
+    leans: Floats,
+    lean: float,
 ) -> float:
     """One sweep over the coefficients in `visit`, for an H too large to form, in O(non-zeros).
 
     Coefficient j multiplies a sparse column in the linear predictor `outputs[j]`. `gradient` stays
     as it was at the start; `pushed[k]` is `weights[k]` times the move in predictor k since then.
     Classes are coupled through `shares`, their probabilities, and `pushed[-1]`, the sum over
-    classes; `shares` is empty for one predictor. Returns the largest violation that was met.
+    classes; `shares` is empty for one predictor. H also has the term -leans leans', and `lean` is
+    `leans` times the move so far. Returns the largest violation that was met.
     """
     worst = 0.0
     for j in visit:
         k, first, last = outputs[j], np.uintp(starts[j]), np.uintp(starts[j + 1])
         own, total, weight = pushed[k], pushed[-1], weights[k]
-        slope = gradient[j]
+        slope = gradient[j] + leans[j] * lean
         for at in range(first, last):
             slope -= values[at] * own[rows[at]]
         if len(shares):
@@ -237,6 +240,7 @@ def sweep_columns(
         move = _best(coef[j], slope, diagonal[j], l1[j], l2[j]) - coef[j]
         if move != 0:
             coef[j] += move
+            lean += move * leans[j]
             worst = max(worst, abs(move) * (diagonal[j] + l2[j]))
             for at in range(first, last):
                 own[rows[at]] += move * values[at] * weight[rows[at]]

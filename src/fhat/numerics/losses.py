@@ -16,8 +16,9 @@ from fhat.numerics.families import Family
 from fhat.numerics.threads import block_rows, map_pieces
 
 if TYPE_CHECKING:
-    from fhat.numerics.partial_likelihood import PartialLikelihood
+    from fhat.numerics.partial_likelihood import Evaluation, PartialLikelihood
 
+_LEAST_WEIGHT = 1e-20
 _UNCOUPLED = np.empty((0, 0))
 
 
@@ -28,25 +29,30 @@ class Loss(Protocol):
     def value(self, eta: Floats) -> float:
         """Half the mean deviance."""
 
-    def residuals(self, eta: Floats) -> Floats:
+    def fitted(self, eta: Floats) -> Any:
+        """What the derivatives at `eta` are made from."""
+
+    def residuals(self, fitted: Any) -> Floats:
         """Minus the gradient by `eta`."""
 
-    def curvature(self, eta: Floats) -> tuple[Floats, Floats]:
+    def curvature(self, fitted: Any) -> tuple[Floats, Floats]:
         """The Hessian by `eta` as `descent.sweep_columns` takes it: `weights` and `shares`."""
 
-    def hessian(self, eta: Floats, columns: Floats, outputs: Ints) -> Floats:
+    def hessian(self, fitted: Any, columns: Floats, outputs: Ints) -> Floats:
         """By the coefficients of `columns` (m, n), each in the predictor that `outputs` gives."""
 
 
 def cross_products(columns: Floats, weights: Floats) -> Floats:
     """columns @ diag(weights) @ columns.T, with no copy of the whole."""
-    roots = np.sqrt(weights)
+    roots, size = np.sqrt(weights), max(block_rows(2 * len(columns)), 2 * len(columns))
+    if len(roots) <= size:
+        return (block := columns * roots) @ block.T
 
     def of_blocks(blocks: list[slice]) -> Floats:
         scaled = (columns[:, rows] * roots[rows] for rows in blocks)
         return reduce(iadd, (block @ block.T for block in scaled))
 
-    return reduce(iadd, map_pieces(of_blocks, len(roots), block_rows(4 * len(columns))))
+    return reduce(iadd, map_pieces(of_blocks, len(roots), size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +63,10 @@ class FamilyLoss:
     offset: Floats | None = None
 
     def start(self) -> Floats:
-        level = self.family.eta(np.array([self.y @ self.shares]))
+        mean = np.array([self.y @ self.shares])
+        if self.family.name != "gaussian":  # A fold may have nothing but zeros.
+            mean = mean.clip(1e-12, 1 - 1e-12 if self.family.name == "binomial" else None)
+        level = self.family.eta(mean)
         if self.offset is None:
             return level
         if self.family.link == "log":
@@ -67,14 +76,17 @@ class FamilyLoss:
     def value(self, eta: Floats) -> float:
         return float(self.family.deviance(self.y, self._whole(eta)[0]) @ self.shares) / 2
 
-    def residuals(self, eta: Floats) -> Floats:
-        return (self.y - self.family.mean(self._whole(eta))) * self.shares
+    def fitted(self, eta: Floats) -> Floats:
+        return self.family.mean(self._whole(eta))
 
-    def curvature(self, eta: Floats) -> tuple[Floats, Floats]:
-        return self.family.working(self.y, self._whole(eta))[0] * self.shares, _UNCOUPLED
+    def residuals(self, fitted: Floats) -> Floats:
+        return (self.y - fitted) * self.shares
 
-    def hessian(self, eta: Floats, columns: Floats, outputs: Ints) -> Floats:
-        return cross_products(columns, self.curvature(eta)[0][0])
+    def curvature(self, fitted: Floats) -> tuple[Floats, Floats]:
+        return (self.family.variance(fitted) + _LEAST_WEIGHT) * self.shares, _UNCOUPLED
+
+    def hessian(self, fitted: Floats, columns: Floats, outputs: Ints) -> Floats:
+        return cross_products(columns, self.curvature(fitted)[0][0])
 
     def _whole(self, eta: Floats) -> Floats:
         return eta if self.offset is None else eta + self.offset
@@ -101,21 +113,25 @@ class MultinomialLoss:
         surprise = np.log(np.exp(eta).sum(axis=0)) - (eta * self.indicators).sum(axis=0)
         return float(surprise @ self.shares)
 
-    def residuals(self, eta: Floats) -> Floats:
-        return (self.indicators - class_probabilities(eta, 0)) * self.shares
+    def fitted(self, eta: Floats) -> Floats:
+        return class_probabilities(eta, 0)
 
-    def curvature(self, eta: Floats) -> tuple[Floats, Floats]:
-        chances = np.maximum(class_probabilities(eta, 0), 1e-100)
+    def residuals(self, fitted: Floats) -> Floats:
+        return (self.indicators - fitted) * self.shares
+
+    def curvature(self, fitted: Floats) -> tuple[Floats, Floats]:
+        chances = fitted + _LEAST_WEIGHT
         return chances * self.shares, chances
 
-    def hessian(self, eta: Floats, columns: Floats, outputs: Ints) -> Floats:
-        weights, chances = self.curvature(eta)
-        hessian = -cross_products(columns * chances[outputs], self.shares)
-        bounds = np.searchsorted(outputs, np.arange(len(eta) + 1))
-        for k, own in enumerate(map(slice, bounds[:-1], bounds[1:])):
-            # Directly, since p - p^2 would lose every digit of a probability near 1.
-            rest = np.delete(chances, k, axis=0).sum(axis=0)
-            hessian[own, own] = cross_products(columns[own], weights[k] * rest)
+    def hessian(self, fitted: Floats, columns: Floats, outputs: Ints) -> Floats:
+        hessian = -cross_products(columns * fitted[outputs], self.shares)
+        # Not p - p^2, which would lose every digit of a probability near 1.
+        variances = fitted * ((1 - np.eye(len(fitted))) @ fitted) + _LEAST_WEIGHT
+        bounds = np.searchsorted(outputs, np.arange(len(fitted) + 1)).tolist()
+        for weights, own in zip(
+            variances * self.shares, map(slice, bounds, bounds[1:]), strict=True
+        ):
+            hessian[own, own] = cross_products(columns[own], weights)
         return hessian
 
 
@@ -125,32 +141,24 @@ class CoxLoss:
     offset: Floats | None = None
 
     @cached_property
-    def _latest(self) -> list[Any]:
-        """A predictor and its evaluation, which the value and both derivatives share."""
-        return [None, None]
-
-    @cached_property
     def weight(self) -> float:
         return float(self.likelihood.sets.weights.sum())
 
     def start(self) -> Floats:
         return np.zeros(1)
 
-    def at(self, eta: Floats) -> Any:
-        if self._latest[0] is not eta:
-            whole = eta[0] if self.offset is None else eta[0] + self.offset
-            self._latest[:] = eta, self.likelihood.at(whole)
-        return self._latest[1]
+    def fitted(self, eta: Floats) -> "Evaluation":
+        return self.likelihood.at(eta[0] if self.offset is None else eta[0] + self.offset)
 
     def value(self, eta: Floats) -> float:
-        return (self.likelihood.saturated - self.at(eta).value) / self.weight
+        return (self.likelihood.saturated - self.fitted(eta).value) / self.weight
 
-    def residuals(self, eta: Floats) -> Floats:
-        return self.at(eta).gradient[None] / self.weight
+    def residuals(self, fitted: "Evaluation") -> Floats:
+        return fitted.gradient[None] / self.weight
 
-    def curvature(self, eta: Floats) -> tuple[Floats, Floats]:
+    def curvature(self, fitted: "Evaluation") -> tuple[Floats, Floats]:
         """A diagonal bound on the Hessian, which is dense."""
-        return self.at(eta).expected[None] / self.weight, _UNCOUPLED
+        return fitted.expected[None] / self.weight, _UNCOUPLED
 
-    def hessian(self, eta: Floats, columns: Floats, outputs: Ints) -> Floats:
-        return self.at(eta).information(columns) / self.weight
+    def hessian(self, fitted: "Evaluation", columns: Floats, outputs: Ints) -> Floats:
+        return fitted.information(columns) / self.weight

@@ -18,6 +18,7 @@ class Point(NamedTuple):
     coef: Floats
     gradient: Floats  # minus the loss's, at `coef`
     eta: Floats
+    fitted: Any
 
 
 class ProximalNewton:
@@ -32,6 +33,7 @@ class ProximalNewton:
     ) -> None:
         self.loss, self.block, self.outputs, self.tolerance = loss, block, outputs, tolerance
         self.exact = exact  # whether the loss is quadratic, so that one Hessian serves for ever
+        self.transposed = block.T
         self.predictors = len(loss.start())
         self.places = outputs, np.arange(len(outputs))
         self.point = self._evaluate(coef)
@@ -66,7 +68,9 @@ class ProximalNewton:
         spread = np.zeros((len(coefs), self.predictors, coefs.shape[1]))
         spread[:, self.outputs, self.places[1]] = coefs
         etas = spread.reshape(len(coefs) * self.predictors, -1) @ self.block
-        return np.array([self.loss.residuals(eta) for eta in np.split(etas, len(coefs))])
+        return np.array(
+            [self.loss.residuals(self.loss.fitted(eta)) for eta in np.split(etas, len(coefs))]
+        )
 
     def _leap(self, l1: Floats, l2: Floats, momentum: float) -> None:
         """A first step, from where the last two solutions point, that costs no evaluation."""
@@ -98,21 +102,21 @@ class ProximalNewton:
     def _renew(self) -> None:
         kind = ColumnQuadratic if is_sparse(self.block) else GramQuadratic
         self.model: ColumnQuadratic | GramQuadratic = kind(
-            self.loss, self.point.eta, self.block, self.outputs
+            self.loss, self.point.fitted, self.block, self.outputs
         )
         self.wasted = 0  # steps since then, beyond the first for each penalty
         self.drift = 0.0  # how far the predictors have moved since then
 
     def _predict(self, coef: Floats) -> Floats:
         if self.predictors == 1:
-            return (coef @ self.block)[None]
+            return (self.transposed @ coef)[None]
         spread = np.zeros((self.predictors, len(coef)))
         spread[self.places] = coef
         return np.ascontiguousarray(spread @ self.block)
 
     def _evaluate(self, coef: Floats, eta: Floats | None = None) -> Point:
         eta = self._predict(coef) if eta is None else eta
-        residuals = self.loss.residuals(eta)
+        residuals = self.loss.residuals(fitted := self.loss.fitted(eta))
         if self.predictors == 1:
-            return Point(coef, self.block @ residuals[0], eta)
-        return Point(coef, (self.block @ residuals.T).T[self.places], eta)
+            return Point(coef, self.block @ residuals[0], eta, fitted)
+        return Point(coef, (self.block @ residuals.T).T[self.places], eta, fitted)

@@ -23,8 +23,8 @@ class GramQuadratic:
 
     slack = 1e-3  # the share of a step that it may leave undone
 
-    def __init__(self, loss: Loss, eta: Floats, block: Floats, outputs: Ints) -> None:
-        self.gram = loss.hessian(eta, block, outputs)
+    def __init__(self, loss: Loss, fitted: Any, block: Floats, outputs: Ints) -> None:
+        self.gram = loss.hessian(fitted, block, outputs)
         self.factor = Cholesky.empty(len(block))
         self.typical_curvature = float(self.gram.trace()) / max(len(block), 1)
         self.cost = len(block) / 16  # of making it, in evaluations of the gradient
@@ -47,10 +47,10 @@ class ColumnQuadratic:
 
     cost, slack = 0.0, 1.0
 
-    def __init__(self, loss: Loss, eta: Floats, block: Any, outputs: Ints) -> None:
+    def __init__(self, loss: Loss, fitted: Any, block: Any, outputs: Ints) -> None:
         self.block, self.outputs = block, outputs
         self.rows = block.indices.view(f"u{block.indices.itemsize}")  # spares a test for negatives
-        self.weights, self.shares = loss.curvature(eta)
+        self.weights, self.shares = loss.curvature(fitted)
         own = self.weights * (1 - self.shares) if len(self.shares) else self.weights
         squares = type(block)((block.data**2, block.indices, block.indptr), shape=block.shape)
         self.diagonal = (squares @ own.T)[np.arange(len(outputs)), outputs]
@@ -59,23 +59,37 @@ class ColumnQuadratic:
     def minimise(
         self, coef: Floats, gradient: Floats, l1: Floats, l2: Floats, tolerance: float
     ) -> tuple[Floats, float]:
-        """Sweeps, with a leap by Anderson's extrapolation after every few."""
+        """Sweeps, with a leap by Anderson's extrapolation after every few.
+
+        An unpenalised last coefficient, such as the intercept, is kept at its best throughout.
+        That centres the columns without filling them in.
+        """
         best = coef.copy()
         pushed = np.zeros((len(self.weights) + bool(len(self.shares)), self.weights.shape[1]))
         columns = self.block.data, self.rows, self.block.indptr, self.outputs
+        follows = len(self.shares) == 0 and l1[-1] == l2[-1] == 0 < self.diagonal[-1]
+        everything, leans, pull = np.arange(len(coef) - follows), np.zeros(len(coef)), 0.0
+        if follows:
+            root = self.diagonal[-1] ** 0.5
+            leans = self.block @ (self.block[[-1]].toarray()[0] * self.weights[0]) / root
+            pull = gradient[-1] / root
+        diagonal = np.maximum(self.diagonal - leans**2, 1e-6 * self.diagonal)
+        model = gradient - leans * pull, diagonal, best, l1, l2, self.weights, self.shares
 
         def sweep(visit: Ints) -> float:
-            model = gradient, self.diagonal, best, l1, l2, self.weights, self.shares
-            return sweep_columns(*columns, visit, *model, pushed)
+            return sweep_columns(*columns, visit, *model, pushed, leans, leans @ (best - coef))
+
+        def length(values: Floats, moves: Floats) -> float:
+            return self._length(moves) - (leans @ (values - coef)) ** 2
 
         def objective(values: Floats, moves: Floats) -> float:
-            return self._length(moves) / 2 - gradient @ (values - coef) + penalty_of(values, l1, l2)
+            gain = model[0] @ (values - coef) - length(values, moves) / 2
+            return penalty_of(values, l1, l2) - gain
 
-        everything = np.arange(len(coef))
         goal = max(_PROGRESS * sweep(everything), 0.1 * tolerance)
         for _ in range(_MOST_LEAPS):
             stop_if_cancelled()
-            active, history = np.flatnonzero(best), [(best.copy(), pushed.copy())]
+            active, history = np.flatnonzero(best[everything]), [(best.copy(), pushed.copy())]
             while len(history) <= _SWEEPS_PER_LEAP and sweep(active) > goal:
                 history.append((best.copy(), pushed.copy()))
             if len(history) > _SWEEPS_PER_LEAP:
@@ -84,7 +98,10 @@ class ColumnQuadratic:
                     best[:], pushed[:] = leap
             elif sweep(everything) <= goal:
                 break
-        return best, self._length(pushed)
+        squared = length(best, pushed) + pull**2
+        if follows:
+            best[-1] += (pull - leans @ (best - coef)) / leans[-1]
+        return best, squared
 
     def distance(self, move: Floats) -> float:
         return float(np.linalg.norm(move))

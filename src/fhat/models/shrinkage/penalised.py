@@ -106,9 +106,10 @@ class ElasticNet:
         return {"penalty": self.penalty_grid(problems.top(self, sample), *sample.x.shape, costly)}
 
     def penalty_grid(self, top: float, rows: int, columns: int, costly: bool = False) -> Grid:
-        """glmnet's 100 penalties, with more at the same spacing in case the last is the best."""
+        """glmnet's 100 penalties, with sparser ones below in case the last is the best."""
         decades, further = (4 if rows >= columns else 2), (2 if self.l1_ratio > 0 else 6)
-        steps = np.arange(_GRID_SIZE * (decades + further) // decades)
+        last = _GRID_SIZE * (decades + further) // decades
+        steps = np.append(np.arange(_GRID_SIZE), np.arange(_GRID_SIZE + 2, last, 3))
         values = ((top or 1.0) * 10.0 ** (-decades * steps / (_GRID_SIZE - 1))).tolist()
         first = _GRID_SIZE // 2 if costly and decades == 4 and self.l1_ratio > 0 else _GRID_SIZE
         return Grid(values[:first], below=values[first:], complete=True)

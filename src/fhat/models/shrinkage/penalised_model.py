@@ -60,7 +60,7 @@ class PenalisedModel:
         family, (n, p) = problems.family_of(method, sample), sample.x.shape
         lines, baseline = _conventional(path.lines, family, sample.design), None
         if isinstance(loss := problems.loss_of(method, sample), CoxLoss):
-            baseline = BaselineHazard.of(loss.at(lines(sample.x) - lines.intercepts))
+            baseline = BaselineHazard.of(loss.fitted(lines(sample.x) - lines.intercepts))
         doubts = []
         if sample.task == "regression" and sample.offset is None and np.ptp(sample.y) == 0:
             doubts.append(f"`{sample.design.response}` is constant, so there is nothing to fit.")

@@ -67,6 +67,11 @@ def adapted(method: "ElasticNet", sample: Sample) -> Sample:
         raise UnsuitableError("strata() needs a Surv() response. Use the column as a predictor.")
     if method.family in ("binomial", "poisson"):
         sample = response.adapted(sample, Family.of(method.family))
+        if sample.task == "regression" and _is_at_limit(sample.y, method.family):
+            raise UnsuitableError(
+                f"`{design.response}` is {sample.y[0]:g} in every row, so the {method.family} "
+                "family has no finite fit. Check the response."
+            )
     if sample.offset is not None and family_of(method, sample) == "multinomial":
         raise UnsuitableError("One offset() cannot serve several classes. Make it a predictor.")
     return sample
@@ -158,6 +163,10 @@ def null_deviance(method: "ElasticNet", sample: Sample) -> float:
         levels = problem.path(np.ones(1)).lines.levels
     lines = Lines(np.empty(0, np.intp), none, levels, np.empty((len(levels), 0)))
     return float(deviances(method, sample, lines)[0])
+
+
+def _is_at_limit(y: Floats, family: str) -> bool:
+    return not y.any() or (family == "binomial" and y.min() == 1)
 
 
 def _is_plain_ridge(method: "ElasticNet") -> bool:
