@@ -9,7 +9,9 @@ def censored_data():
     x, random = normal_columns(200_000, 20)
     death = random.exponential(np.exp(-x @ random.normal(scale=0.2, size=20)))
     loss = random.exponential(2.5, len(x))
-    return {"x": x, "time": np.minimum(death, loss), "event": (death <= loss).astype(float)}
+    # In whole units, so heavily tied: lifelines is at its fastest with few distinct times.
+    time = np.ceil(50 * np.minimum(death, loss))
+    return {"x": x, "time": time, "event": (death <= loss).astype(float)}
 
 
 def with_errors(fit):

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import kendalltau
 
 from fhat.numerics.concordance import concordance
 from fhat.numerics.partial_likelihood import PartialLikelihood
@@ -66,6 +67,13 @@ def test_a_huge_linear_predictor_does_not_overflow():
 
 def test_times_that_differ_by_rounding_are_tied():
     assert len(RiskSets.of(np.array([[0.1 + 0.2, 1], [0.3, 1]]))) == 1
+
+
+@pytest.mark.parametrize("n", [7, 8, 64, 513, 6000])
+def test_concordance_without_censoring_is_kendalls_tau(n):
+    time, scores = np.random.default_rng(n).random((2, n))
+    found = concordance(RiskSets.of(np.column_stack([time, np.ones(n)])), scores)[0]
+    assert found == pytest.approx((1 - kendalltau(time, scores).statistic) / 2)
 
 
 @every_layout

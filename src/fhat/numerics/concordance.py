@@ -42,21 +42,6 @@ def concordance(sets: RiskSets, scores: Floats) -> tuple[float, float]:
     return float(somers + 1) / 2, float(np.linalg.norm(weights * influence) / (2 * pairs))
 
 
-@kernel
-def _by_step(steps: Ints, count: int) -> tuple[Ints, Ints]:
-    """A counting sort: the order, and where each step's run ends."""
-    ends, order = np.zeros(count + 1, np.intp), np.empty(len(steps), np.intp)
-    for step in steps:
-        ends[step + 1] += 1
-    for step in range(count):
-        ends[step + 1] += ends[step]
-    for at in range(len(steps)):
-        order[ends[steps[at]]] = at
-        ends[steps[at]] += 1
-    return order, ends
-
-
-@kernel
 def _sweep(
     steps: Ints,
     ranks: Ints,
@@ -69,23 +54,51 @@ def _sweep(
     """Per query, over the items at earlier steps: weight ranked below less above, and in all."""
     items, item_ends = _by_step(steps, step_count)
     queries, query_ends = _by_step(query_steps, step_count)
-    tree, level = np.zeros(rank_count + 1), np.zeros(rank_count)  # a Fenwick tree, and its leaves
-    leads, totals = np.empty(len(queries)), np.empty(len(queries))
-    total, next_item, next_query = 0.0, 0, 0
-    for step in range(step_count):
+    # Gathering first is twice as fast as meeting each cache miss in the middle of the walk.
+    ordered = ranks[items], weights[items], item_ends, query_ranks[queries], query_ends
+    leads = np.empty(len(queries))
+    leads[queries], totals = _walk(*ordered, rank_count)
+    return leads, totals[query_steps]
+
+
+@kernel
+def _by_step(steps: Ints, count: int) -> tuple[Ints, Ints]:
+    """A counting sort: the order, and where each step's run ends."""
+    ends, order = np.zeros(count + 1, np.intp), np.empty(len(steps), np.intp)
+    for step in steps:
+        ends[step + 1] += 1
+    for step in range(count):
+        ends[step + 1] += ends[step]
+    for at in range(len(steps)):
+        order[ends[steps[at]]] = at
+        ends[steps[at]] += 1
+    return order, ends[:count]
+
+
+@kernel
+def _walk(
+    ranks: Ints, weights: Floats, ends: Ints, query_ranks: Ints, query_ends: Ints, rank_count: int
+) -> tuple[Floats, Floats]:
+    """Each query's lead and each step's total, by a Fenwick tree of the weight at each rank."""
+    tree, level = np.zeros(rank_count + 1), np.zeros(rank_count)
+    leads, totals = np.empty(len(query_ranks)), np.empty(len(ends))
+    total, next_item, next_query, one = 0.0, 0, 0, np.uintp(1)
+    for step in range(len(ends)):
+        totals[step] = total
         for at in range(next_query, query_ends[step]):
-            query = queries[at]
-            node, below = query_ranks[query], 0.0
-            while node > 0:
+            node, below = np.uintp(query_ranks[at]), 0.0
+            tied = level[node]
+            while node:
                 below += tree[node]
-                node &= node - 1
-            leads[query], totals[query] = 2 * below + level[query_ranks[query]] - total, total
-        for at in range(next_item, item_ends[step]):
-            node, weight = ranks[items[at]] + 1, weights[items[at]]
-            level[node - 1] += weight
+                node &= node - one
+            leads[at] = 2 * below + tied - total
+        for at in range(next_item, ends[step]):
+            node, weight = np.uintp(ranks[at]), weights[at]
+            level[node] += weight
             total += weight
-            while node <= rank_count:
+            node += one
+            while node <= np.uintp(rank_count):
                 tree[node] += weight
-                node += node & -node
-        next_item, next_query = item_ends[step], query_ends[step]
+                node += node & (~node + one)
+        next_item, next_query = ends[step], query_ends[step]
     return leads, totals

@@ -79,23 +79,27 @@ class PartialLikelihood:
         places = places[self.sets.event_slots]
         return self.sets.event_rows[places >= 0], places[places >= 0]
 
+    @cached_property
+    def bins(self) -> Ints:
+        """Where each row is summed: in its last slot or, after the slots, with its tie's events."""
+        bins, (rows, places) = np.maximum(self.last, 0), self.tied_rows
+        bins[rows] = len(self.sets) + places
+        return bins
+
     def sums(
         self, columns: Floats, risk: Floats, early: Floats, decay: Floats
     ) -> tuple[Floats, Floats]:
         """Per column: its risk-weighted sum over each risk set, and over each tie's events."""
-        totals = np.empty((len(columns), len(decay)))
-        dying = np.zeros((len(columns), len(self.tied_slots)))
-        columns = np.require(columns, float, "CW")
+        slots, columns = len(decay), np.require(columns, float, "CW")
+        sums = np.empty((len(columns), slots + len(self.tied_slots)))
+        layout = self.bins, self.before, self.tied_slots
 
         def fill(part: slice) -> None:
-            _risk_sums(
-                columns[part], risk, early, decay, self.last, self.before, *self.tied_rows,
-                totals[part], dying[part],
-            )  # fmt: skip
+            _risk_sums(columns[part], risk, early, decay, *layout, sums[part])
 
-        step = 4 if columns.size > _FEW_CELLS else max(len(columns), 1)
+        step = 2 if columns.size > _FEW_CELLS else max(len(columns), 1)
         parallel_map(fill, (slice(at, at + step) for at in range(0, len(columns), step)))
-        return totals, dying
+        return sums[:, :slots], sums[:, slots:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,7 +214,7 @@ def _products(columns: Floats, weights: Floats) -> Floats:
         total = np.zeros((len(columns), len(columns)))
         for rows in blocks:
             block = columns[:, rows] * roots[rows]
-            total += block @ block.T
+            total += np.dot(block, block.T)  # Unlike @, it frees the GIL for a small result.
         return total
 
     return np.sum(map_pieces(of_piece, len(roots), block_rows(4 * len(columns))), axis=0)
@@ -249,30 +253,28 @@ def _risk_sums(
     risk: Floats,
     early: Floats,
     decay: Floats,
-    last: Ints,
+    bins: Ints,
     before: Ints,
-    tied_rows: Ints,
-    tied_places: Ints,
-    totals: Floats,
-    dying: Floats,
+    tied: Ints,
+    out: Floats,
 ) -> None:
-    """Fills `totals` (p, slots) and adds to `dying` (p, ties), in O(n p)."""
+    """Fills `out`, of shape (p, slots + ties), in O(n p)."""
     if len(decay) == 0:
         return
     for column in range(len(columns)):
-        values, sums = columns[column], totals[column]
-        for slot in range(len(sums)):
-            sums[slot] = 0.0
+        values, sums = columns[column], out[column]
+        for at in range(len(sums)):
+            sums[at] = 0.0
         for row in range(len(values)):  # A row that is never at risk has a risk of 0.
-            sums[np.uintp(max(last[row], 0))] += risk[row] * values[row]
+            sums[np.uintp(bins[row])] += risk[row] * values[row]
         for row in range(len(before)):
             sums[np.uintp(max(before[row], 0))] -= early[row] * values[row]
+        for at in range(len(tied)):
+            sums[tied[at]] += sums[len(decay) + at]
         running = 0.0
-        for slot in range(len(sums) - 1, -1, -1):
+        for slot in range(len(decay) - 1, -1, -1):
             running = running * decay[slot] + sums[slot]
             sums[slot] = running
-        for at in range(len(tied_rows)):
-            dying[column, tied_places[at]] += risk[tied_rows[at]] * values[tied_rows[at]]
 
 
 @kernel

@@ -1,6 +1,8 @@
 """Cox's proportional-hazards model (ISL section 11.5)."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -26,7 +28,9 @@ from fhat.numerics.cox_newton import maximise, standard_columns, steady_inverse
 from fhat.numerics.distributions import chi_squared_p, critical_value
 from fhat.numerics.factorisation import ColumnSpace
 from fhat.numerics.partial_likelihood import Evaluation
-from fhat.numerics.threads import block_rows, map_blocks
+from fhat.numerics.threads import block_rows, map_blocks, parallel_map, single_blas_thread
+
+_FEW_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Cox:
     tasks = ("survival",)
     accepts = ("weights", "offset", "strata")
 
+    @single_blas_thread()  # Between brief calls, BLAS's threads would spin on the pool's cores.
     def fit(self, sample: Sample) -> "CoxModel":
         require_events(sample)
         n, p = sample.x.shape
@@ -61,8 +66,7 @@ class Cox:
                 f"{count(n, 'row')} cannot determine {p:,} coefficients. "
                 "Use fewer terms, or a method that selects or shrinks them, such as lasso."
             )
-        likelihood = likelihood_of(sample, self.ties)
-        columns, spread = standard_columns(sample.x, sample.strata)
+        likelihood, (columns, spread) = _prepared(sample, self.ties)
         found = maximise(likelihood, columns, sample.offset)
         kept, scale = found.kept, spread[found.kept]
         covariance = steady_inverse(found.information)
@@ -98,6 +102,12 @@ class Cox:
             concordance=concordance(likelihood.sets, eta),
             doubts=(*doubts, *more),
         )
+
+
+def _prepared(sample: Sample, ties: str) -> list[Any]:
+    """The likelihood and the standardised columns; side by side, if there are many rows."""
+    tasks = partial(likelihood_of, sample, ties), partial(standard_columns, sample.x, sample.strata)
+    return list((parallel_map if len(sample) > _FEW_ROWS else map)(call, tasks))
 
 
 def _centres(sample: Sample) -> Floats:

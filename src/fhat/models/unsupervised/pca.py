@@ -115,7 +115,7 @@ class PcaModel:
         def fill(span: slice) -> None:
             np.matmul(x[span] - self.scaling.centre, weights, out=scores[span])
 
-        map_blocks(fill, len(x), block_rows(x.shape[1]))
+        map_blocks(fill, len(x), block_rows(8 * x.shape[1]))
         return scores
 
     def answer(self, fit: Fit, rows: Sample) -> pd.DataFrame:
