@@ -10,12 +10,12 @@ from fhat.assess.exploration.columns import groups_of, numeric_names, table_of
 from fhat.assess.exploration.landscape import landscape
 from fhat.core.settings import real, whole
 from fhat.data.frame import Frame
-from fhat.display.chart import PALETTE
+from fhat.display.chart import PALETTE, Chart
 from fhat.display.figure import Figure, to_figure
 from fhat.display.surfaces import Contours, Heat, Surface
-from fhat.errors import DataError
+from fhat.errors import DataError, SettingError
 
-__all__ = ["box", "contour", "facets", "heatmap", "histogram", "pairs", "surface"]
+__all__ = ["box", "contour", "facets", "heatmap", "histogram", "pairs", "panels", "surface"]
 
 _MOST_PANELS, _MOST_PAIRED, _MOST_BOXES = 60, 25, 200
 
@@ -111,3 +111,19 @@ def surface(
     land = landscape(source, x, y)
     sheet = Surface(land.x, land.y, land.z, land.label, real()("turn", turn), real()("tilt", tilt))
     return to_figure([land.chart(sheet, frame="3d", size=(5.6, 4.8))])
+
+
+def panels(*results: Any, columns: int | None = None) -> Figure:
+    """The pictures of several results in one figure. Each may be a list from its `charts()`.
+
+    >>> import fhat as fh
+    >>> len(fh.plots.panels(fh.scenarios.curved(), fh.scenarios.wiggly()).axes)
+    2
+    """
+    lists = [each.charts() if hasattr(each, "charts") else each for each in results]
+    charts = [chart for each in lists for chart in (each if isinstance(each, list) else [each])]
+    if not 1 <= len(charts) <= _MOST_PANELS or not all(isinstance(c, Chart) for c in charts):
+        raise SettingError(
+            f"panels needs results that have from 1 to {_MOST_PANELS} pictures in all."
+        )
+    return to_figure(charts, columns and whole(1, _MOST_PANELS)("columns", columns))

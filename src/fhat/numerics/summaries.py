@@ -49,7 +49,9 @@ def round_breaks(low: float, high: float, bins: int) -> Floats:
         return np.array([low - margin, high + margin])
     power = 10.0 ** math.floor(math.log10(wanted))
     step = power * (1, 2, 5, 10)[int(np.searchsorted([1.4, 2.8, 7], wanted / power))]
-    return step * np.arange(math.floor(low / step + 1e-10), math.ceil(high / step - 1e-10) + 1)
+    return step * np.arange(
+        math.floor(low / step + 1e-10), math.ceil(high / step - 1e-10) + 1.0, dtype=float
+    )
 
 
 def bin_counts(values: Floats, breaks: Floats) -> Ints:

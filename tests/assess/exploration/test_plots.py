@@ -83,6 +83,11 @@ def test_functions_and_classifiers_can_be_drawn(draw):
     assert draw(lambda x, y: np.where(x > 0, x * y, np.nan), (-1, 1)).to_bytes("png")
 
 
+def test_panels_join_results_and_lists_of_charts():
+    figure = fh.plots.panels(fh.scenarios.curved(), fh.scenarios.circle().charts())
+    assert [axes.get_xlabel() for axes in figure.axes] == ["x", "x1"]
+
+
 def test_odd_names_and_awkward_columns_can_be_drawn():
     data = hard("odd_names").assign(**{"$\\bad$": 1.0, "empty": np.nan, "_g": ["$_", "b"] * 15})
     for draw in (fh.plots.pairs, fh.plots.box, fh.plots.histogram):

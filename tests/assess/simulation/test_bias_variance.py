@@ -213,6 +213,11 @@ def test_a_fit_is_tuned_again_on_each_training_set():
     assert fixed[1] - 1e-12 <= result.table["test_error"].item() < fixed.mean()
 
 
+def test_a_best_value_at_the_end_of_the_path_is_pointed_out():
+    assert "at an end of the path" in said(fh.bias_variance("knn", "curved", 10, k=[1, 2, 3]))
+    assert "at an end of the path" not in said(fh.bias_variance("knn", "curved", 10, k=[1, 7, 50]))
+
+
 def test_any_setting_may_have_several_values():
     both = fh.bias_variance("knn", "heteroscedastic", 10, k=[1, 5], scale=[True, False])
     alone = fh.bias_variance("knn", "heteroscedastic", 10, k=[1, 5], scale=False)

@@ -158,7 +158,7 @@ def describe(data: Any, columns: Any = None, *, by: Any = None) -> Description:
             f"{MOST_CELLS:,} summaries. Name fewer columns."
         )
     figures = _figures(frame, numeric, groups)
-    gappy = [n for n, gaps in zip(numeric, figures[..., 1].any(axis=1), strict=True) if gaps]
+    gappy = [numeric[place] for place in np.flatnonzero(figures[..., 1].any(axis=1))]
     incomplete = np.zeros(len(frame), bool)
     for name in (*gappy, *factors):
         incomplete |= is_missing(frame.column(name))

@@ -68,7 +68,7 @@ def _axis(name: str, values: Any, steps: int) -> Floats:
     numeric = given.ndim == 1 and given.dtype.kind in "fiu" and np.isfinite(given).all()
     if not (numeric and len(given) > 1 and np.all(given[1:] > given[:-1])):
         raise SettingError(f"`{name}` must be (low, high), or an array of rising numbers.")
-    return np.linspace(*given, steps) if len(given) == 2 else given.astype(float)
+    return np.linspace(given[0], given[1], steps) if len(given) == 2 else given.astype(float)
 
 
 def _of_fit(fit: Fit, x: Any, y: Any) -> Landscape:

@@ -134,11 +134,9 @@ def facet_charts(frame: Frame, x_name: str, y_name: str, groups: Groups) -> list
     else:
         x = numbers_in(frame, x_name)
     at_each = ticks is not None or len(as_factor(x).levels) <= _MOST_MEANS
-    x_limits, y_limits = (
-        _limits(x) if ticks is None else (-0.5, len(column.levels) - 0.5),
-        _limits(y),
-    )  # type: ignore[union-attr]
-    charts = []
+    x_limits = (-0.5, len(column.levels) - 0.5) if isinstance(column, Factor) else _limits(x)
+    limits: dict[str, Any] = {"x_limits": x_limits, "y_limits": _limits(y)}
+    charts: list[Chart] = []
     for label, rows in zip(groups.labels, groups.rows(), strict=True):
         table = pd.DataFrame({"x": x[rows], "y": y[rows]}).dropna()
         runs = (
@@ -152,7 +150,6 @@ def facet_charts(frame: Frame, x_name: str, y_name: str, groups: Groups) -> list
             Line(means["x"], means["y"], "" if charts else "mean", 1, dots=True),
         ]
         title = f"{', '.join(groups.keys)} = {label}" if label else y_name
-        limits: dict[str, Any] = {"x_limits": x_limits, "y_limits": y_limits}
         charts.append(Chart(title, x_name, y_name, marks, x_ticks=ticks, size=PANEL, **limits))
     return charts
 

@@ -12,6 +12,8 @@ from fhat.assess.simulation.scenario import RESPONSE, Scenario, Truth
 from fhat.assess.simulation.views import PlaneView, view_of
 from fhat.core.fit import Fit
 from fhat.core.metrics import likeliest
+from fhat.core.settings import knobs_of
+from fhat.core.tuning import describe_values
 from fhat.data.columns import Factor, level_name
 from fhat.data.frame import as_frame, is_table
 from fhat.display.calls import recorded
@@ -87,7 +89,9 @@ class BayesClassifier:
             return [replace(chart, title=f"Bayes classifier: error {number(self.error, 3)}")]
         charts = []
         for fit in fits:
-            boundary = view.fit(self._chances_of(fit, view.grid), "the fit")
+            chances = self._chances_of(fit, view.grid)
+            knobs = {n: v for n in knobs_of(fit.method) if (v := fit.settings[n]) is not None}
+            boundary = view.fit(chances, describe_values(knobs) or "the fit")
             title = f"{fit.method.title}: error {number(self.error_of(fit), 3)}"
             charts.append(view.chart(title, [boundary, *view.backdrop(*self._training_rows(fit))]))
         return charts

@@ -260,7 +260,7 @@ def _design(
             f"A scenario's response is `{RESPONSE}`. Write '{RESPONSE} ~ ...', with terms in "
             f"{listing(scenario.names)}."
         )
-    return replace(design, task=task, classes=scenario.classes)  # type: ignore[arg-type]
+    return replace(design, task=task, classes=scenario.classes)
 
 
 def _grid_points(recipe: Tuned, sample: Sample, train_rows: int) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The result of `bias_variance`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fhat.display.figure import Figure
     from fhat.display.slider import Slider
 
+_FEW_REPEATS = 20
 HEADINGS = {
     "bias2": "Bias²",
     "variance": "Variance",
@@ -173,11 +174,23 @@ class Tradeoff:
         blocks: list[Block] = [Facts(facts), self._shown(self.table, "", footnote)]
         if len(self.chosen):
             blocks.append(self._shown(self.points, "At the chosen points", ""))
-        if isinstance(self.path.method, Tuned):
-            blocks.append(Text("The settings were tuned again on each training set."))
+        blocks += map(Text, self._notes())
         topic = "Training and test error" if scenario.classes else "Bias and variance"
         title = f"{topic}: {self.path.method.title}"
         return Summary(title, [*blocks, *map(Doubt, self.doubts)], self.finding())
+
+    def _notes(self) -> Iterator[str]:
+        if isinstance(self.path.method, Tuned):
+            yield "The settings were tuned again on each training set."
+        for name, best in self.best.items():
+            values = {v for v in self.path.settings[name] if isinstance(v, int | float)}
+            if len(values) > 2 and best in (min(values), max(values)):
+                yield (
+                    f"The best `{name}` is at an end of the path. If it can go further, give your "
+                    "own values."
+                )
+        if self.repeats < _FEW_REPEATS:
+            yield f"With fewer than {_FEW_REPEATS} repeats, the standard errors are only rough."
 
     def _shown(self, table: pd.DataFrame, title: str, footnote: str) -> Table:
         repeated = "irreducible" if self.scenario.classes else ""
