@@ -1,5 +1,6 @@
 """Ways to hold rows out. `fhat.folds` is their public face."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -15,6 +16,8 @@ from fhat.numerics.arrays import Array, Ints
 from fhat.numerics.randomness import RRandom, Seed, generator
 
 MOST_REPEATS = 1000
+# Rows made by `fhat.lags` overlap in time, so random folds would flatter a flexible method.
+_LAG = re.compile(r"_lag\d+$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +119,12 @@ def _codes(sample: Sample, column: str, role: str) -> Factor:
 
 @dataclass(frozen=True)
 class KFold:
-    folds: int | None = None  # 10, or the number of rows if that is fewer
+    folds: int | None = None  # 10, or the rows if fewer; but forward folds for lagged columns
     stratify: bool = True
 
     def splits(self, sample: Sample, seed: Seed, repeat: int) -> Splits:
+        if self.folds is None and any(map(_LAG.search, sample.design.sources[:1000])):
+            return Forward().splits(sample, seed, repeat)
         n = len(sample)
         folds = self.folds or max(min(10, n), 2)
         if folds > n:
