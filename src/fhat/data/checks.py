@@ -1,6 +1,7 @@
 """Checks on a table's values, with messages in the user's own names."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -186,11 +187,13 @@ def text_doubts(name: str, column: Factor, frame: Frame) -> list[str]:
             )
     spellings: dict[str, list[str]] = {}
     for level in names:
-        spellings.setdefault(" ".join(level.casefold().split()), []).append(level)
+        plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
+        spellings.setdefault(plain.removesuffix("."), []).append(level)
     alike = [listing(group, quote="'") for group in spellings.values() if len(group) > 1]
     if alike:
         doubts.append(
-            f"`{name}` has levels that differ only in case or spaces: {'; '.join(alike[:4])}. "
-            "They are fitted as different levels; spell them alike if they are one."
+            f"`{name}` has levels that differ only in case or spaces, or a last point: "
+            f"{'; '.join(alike[:4])}. They are fitted as different levels; spell them alike if "
+            "they are one."
         )
     return doubts
