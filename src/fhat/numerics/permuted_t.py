@@ -18,6 +18,7 @@ from fhat.numerics.threads import map_pieces, row_blocks, stop_if_cancelled
 Result = TypeVar("Result")
 
 _BLOCK_CELLS = 1 << 18
+LEAST_UNEXPLAINED = 1e-14
 _SAME = 1e-9  # Statistics this close are equal but for rounding.
 
 
@@ -81,43 +82,25 @@ class PermutedT:
         values = np.where(seen, values, 0.0)
         self.unit = values / np.linalg.norm(values, axis=0)
         self.sizes, self.two_samples = seen.sum(axis=0), two_samples
+        self.df = self.sizes - 1.0 - two_samples
         self.seen = None if seen.all() else seen.astype(float)
 
     def __call__(self, labels: Floats) -> Floats:
         """(permutations, columns). It is 0 where missing values leave a group empty."""
+        r = self.correlations(labels)
+        return r * np.sqrt(self.df / np.maximum(1 - r * r, LEAST_UNEXPLAINED))
+
+    def correlations(self, labels: Floats) -> Floats:
+        """Of each column with each row of labels."""
         sums, n = labels @ self.unit, self.sizes
         if self.two_samples:
             first = labels[0].sum() if self.seen is None else labels @ self.seen
             sums *= np.sqrt(n / np.maximum(first * (n - first), 1))
         else:
             sums /= np.sqrt(n)
-        # Now the correlation r of column and labels, and t = r sqrt(df / (1 - r^2)).
-        rest = np.square(sums)
-        np.subtract(1, rest, out=rest)
-        np.maximum(rest, 1e-14, out=rest)
-        np.divide(n - 1.0 - self.two_samples, rest, out=rest)
-        sums *= np.sqrt(rest, out=rest)
         return sums
 
 
 def threshold(observed: Floats, scale: Floats | float = 1.0) -> Floats:
     """What a permuted statistic must reach to count as at least as large as the observed one."""
     return observed - _SAME * np.maximum(np.abs(observed), scale)
-
-
-def count_reaching(statistics: PermutedT, permutations: Permutations, sizes: Floats) -> Floats:
-    """For each of `sizes`, how many permuted |t| reach it, over all columns and permutations."""
-    order = np.argsort(sizes)
-    limits = threshold(sizes[order])
-
-    def of_blocks(blocks: Iterator[Floats]) -> Floats:
-        counts = np.zeros(len(limits))
-        for labels in blocks:
-            null = statistics(labels).ravel()
-            np.abs(null, out=null).sort()
-            counts += len(null) - np.searchsorted(null, limits)
-        return counts
-
-    counts = np.empty(len(sizes))
-    counts[order] = np.sum(permutations.map(of_blocks, len(sizes)), axis=0)
-    return counts

@@ -124,8 +124,8 @@ class Discoveries:
         floor = max(ordered[ordered > 0].min(initial=rate / max(tests, 1)) / 10, 1e-300)
         p, found = ordered[ranks - 1].clip(floor), found[ranks - 1]
         marks: list[Mark] = [
-            Points(ranks[found], p[found], "discoveries" * bool(found.any()), 0),
-            Points(ranks[~found], p[~found], colour=GREY),
+            Points(ranks[found], p[found], "discoveries" * bool(found.any()), 0, size=3),
+            Points(ranks[~found], p[~found], colour=GREY, size=3),
             Line(ranks, rate * ranks / tests, "Benjamini-Hochberg", 1, width=1.3),
             Line(ranks, rate / (tests + 1 - ranks), "Holm", 2, width=1.3),
             Line(ranks, rate / np.full(len(ranks), tests), "Bonferroni", 3, True, width=1.3),

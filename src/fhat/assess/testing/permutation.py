@@ -17,7 +17,7 @@ from fhat.display.numbers import number, p_value
 from fhat.display.values import Block, Doubt, Summary, Table, Text, shows_summary
 from fhat.errors import DataError, SettingError, count, warn
 from fhat.numerics.arrays import Floats, Mask
-from fhat.numerics.permuted_t import Permutations, PermutedT, count_reaching, threshold
+from fhat.numerics.permuted_t import Permutations, PermutedT, threshold
 from fhat.numerics.randomness import Seed
 
 MOST_PERMUTATIONS = 10_000_000
@@ -264,18 +264,21 @@ def resample_fdr(
     >>> fh.resample_fdr(". ~ y", khan, groups=(2, 4), permutations=200).rejected(0.01)[0]
     'g1955'
     """
+    from fhat.numerics.exceedances import count_reaching  # Only this test needs Numba.
+
     samples = samples_of(first, second, groups, paired)
     setup = _Setup.of(samples, permutations, seed)
     measure, drawn = PermutedT(setup.values, samples.second is not None), setup.permutations
     observed = measure(drawn.observed[None])[0]
     sizes, tests = np.abs(observed), len(observed)
-    order, reaching = np.argsort(sizes), count_reaching(measure, drawn, sizes)
+    # The observed labels are an arrangement too, so no count is truly 0.
+    order, reaching = np.argsort(sizes), np.maximum(count_reaching(measure, drawn, sizes), 1)
     rejections = tests - np.searchsorted(sizes[order], threshold(sizes))
     fdr, q_value = np.minimum(reaching / drawn.count / rejections, 1.0), np.empty(tests)
     q_value[order] = np.minimum.accumulate(fdr[order])
     figures = {
         "statistic": observed,
-        "p_value": np.maximum(reaching, 1) / (drawn.count * tests),
+        "p_value": reaching / (drawn.count * tests),
         "rejections": rejections,
         "false_rejections": reaching / drawn.count,
         "fdr": fdr,

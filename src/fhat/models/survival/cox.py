@@ -1,6 +1,6 @@
 """Cox's proportional-hazards model (ISL section 11.5)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
 from typing import Any
@@ -17,10 +17,9 @@ from fhat.data.columns import level_name
 from fhat.data.design import Design
 from fhat.data.sample import STRATA, Sample
 from fhat.display.chart import Chart
-from fhat.display.numbers import number, p_value
-from fhat.display.values import Block, Facts, Table
+from fhat.display.values import Block
 from fhat.errors import UnsuitableError, count
-from fhat.models.survival import cox_curves, cox_doubts, proportionality
+from fhat.models.survival import cox_curves, cox_doubts, cox_summary, proportionality
 from fhat.models.survival.hazards import BaselineHazard, likelihood_of, require_events
 from fhat.numerics.arrays import Floats, Mask
 from fhat.numerics.concordance import concordance
@@ -99,7 +98,6 @@ class Cox:
             null_loglik=found.null_value,
             wald=np.nan if limits.any() else float(wald),
             score=found.score_test,
-            concordance=concordance(likelihood.sets, eta),
             doubts=(*doubts, *more),
         )
 
@@ -144,8 +142,8 @@ class CoxModel:
     null_loglik: float
     wald: float
     score: float
-    concordance: tuple[float, float]  # with its standard error
     doubts: tuple[str, ...]
+    saved_concordance: tuple[float, float] | None = None
 
     @property
     def df(self) -> int:
@@ -168,6 +166,17 @@ class CoxModel:
     def evaluation(self, sample: Sample) -> Evaluation:
         eta = _linear_predictor(sample, self.centre, self.slopes)
         return likelihood_of(sample, self.ties).at(eta)
+
+    def concordance(self, fit: Fit) -> tuple[float, float]:
+        """With its standard error. It waits until asked for, since folds and refits never ask."""
+        return self.saved_concordance or fit.sample.cached(self._concordance)
+
+    def _concordance(self, sample: Sample) -> tuple[float, float]:
+        eta = _linear_predictor(sample, self.centre, self.slopes)
+        return concordance(likelihood_of(sample).sets, eta)
+
+    def for_saving(self, fit: Fit) -> "CoxModel":
+        return replace(self, saved_concordance=self.concordance(fit))
 
     def interval(self, rows: Sample, kind: str, level: float) -> tuple[Floats, Floats] | None:
         """For the log relative hazard."""
@@ -207,8 +216,8 @@ class CoxModel:
             "p_value_wald": self._p_value(self.wald),
             "score": self.score,
             "p_value_score": self._p_value(self.score),
-            "concordance": self.concordance[0],
-            "concordance_se": self.concordance[1],
+            "concordance": self.concordance(fit)[0],
+            "concordance_se": self.concordance(fit)[1],
             "loglik": self.loglik,
             "null_loglik": self.null_loglik,
             "aic": 2 * self.df - 2 * self.loglik,
@@ -232,32 +241,7 @@ class CoxModel:
         }
 
     def describe(self, fit: Fit) -> list[Block]:
-        figures, design = self.glance(fit), fit.design
-        opening: dict[str, object] = {"Events": self.events, "Ties": self.ties.capitalize()}
-        if STRATA in design.levels:
-            opening["Strata"] = len(design.levels[STRATA])
-        value, error = self.concordance
-        closing = {"Concordance": f"{number(value, 3)} (standard error {number(error, 2)})"}
-        if not len(self.slopes):
-            return [Facts(opening | {"Log partial likelihood": self.loglik})]
-        tests = {"Likelihood-ratio": "statistic", "Wald": "wald", "Score (log-rank)": "score"}
-        for test, key in tests.items():
-            chance = p_value(self._p_value(figures[key]))
-            closing[f"{test} test"] = f"{number(figures[key])} on {self.df} DF, p-value {chance}"
-        headings = {
-            "term": "",
-            "estimate": "Hazard ratio",
-            "conf_low": "Lower 95%",
-            "conf_high": "Upper 95%",
-        }
-        ratios = self.tidy(fit, exponentiate=True)[list(headings)]
-        title = "Coefficients" + ", with robust standard errors" * self.robust
-        return [
-            Facts(opening),
-            self.inference(design).table(title),
-            Table(ratios, "Hazard ratios, per unit", headings=headings, most_rows=200),
-            Facts(closing),
-        ]
+        return cox_summary.blocks(fit)
 
     def charts(self, fit: Fit, by: str | None = None, new: Any = None) -> list[Chart]:
         """Hazard ratios and typical curves; or curves `by` one column, or for the rows of `new`."""

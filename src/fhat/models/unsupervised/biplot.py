@@ -17,18 +17,19 @@ from fhat.display.chart import (
     Axes,
     Bars,
     Chart,
-    Labels,
     Line,
     Mark,
     Points,
     literal,
 )
+from fhat.display.text import cell_len
 from fhat.errors import SettingError
 from fhat.models.unsupervised.columns import factor_for_rows, row_names, texts_for_rows
 from fhat.numerics.arrays import Floats, Ints
 
 MOST_GROUPS = 32
 _MOST_NAMED_ROWS = 60
+_MOST_LABELS = 2000
 _MOST_ARROWS = 12
 _MOST_BARS = 100
 _SHAPES = "o^sD"
@@ -75,9 +76,9 @@ def biplot(fit: Fit, components: Any, colour: Any, labels: Any) -> Chart:
         marks.append(Arrows(tips, [fit.design.columns[at] for at in longest]))
     if labels is not None:
         texts = texts_for_rows(frame, labels, "labels")
-        marks.append(Labels(x, y, [texts[row] for row in shown], GREY))
+        marks.append(RoomyLabels(x, y, [texts[row] for row in shown]))
     elif fit.n <= _MOST_NAMED_ROWS and colour is None:
-        marks.append(Labels(x, y, row_names(frame), GREY))
+        marks.append(RoomyLabels(x, y, row_names(frame)))
     across, up = (component_label(place, model.shares[place]) for place in pair)
     title = "Biplot" if any(isinstance(mark, Arrows) for mark in marks) else "Scores"
     return Chart(title, across, up, marks, size=(6.0, 5.0), legend="beside")
@@ -113,3 +114,35 @@ class Arrows:
         axes.update_datalim(1.35 * self.tips)
         axes.set_aspect("equal", adjustable="datalim")
         axes.autoscale_view()
+
+
+@dataclass(frozen=True, eq=False)
+class RoomyLabels:
+    """Names beside points, the outermost first. One that fits on no side is left out."""
+
+    x: Floats
+    y: Floats
+    texts: Sequence[str]
+
+    def draw(self, axes: Axes) -> None:
+        axes.autoscale_view()
+        axes.apply_aspect()
+        to_points, size = 72 / axes.figure.dpi, 7
+        points = axes.transData.transform(np.column_stack([self.x, self.y])) * to_points
+        corners = axes.bbox.get_points() * to_points
+        boxes = [
+            text.get_window_extent().extents * to_points for text in axes.texts if text.get_text()
+        ]
+        taken = np.vstack([np.hstack([points - 1, points + 1]), *boxes])
+        for row in np.argsort(-np.hypot(self.x, self.y))[:_MOST_LABELS]:
+            half = np.array([0.29 * size * cell_len(self.texts[row]), 0.55 * size])
+            for side in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+                shift = side * (half + 3)
+                low, high = points[row] + shift - half, points[row] + shift + half
+                clashes = np.all((low < taken[:, 2:]) & (high > taken[:, :2]), axis=1)
+                if not clashes.any() and np.all((low > corners[0]) & (high < corners[1])):
+                    style = {"ha": "center", "va": "center", "fontsize": size, "color": GREY}
+                    at, text = (self.x[row], self.y[row]), literal(self.texts[row])
+                    axes.annotate(text, at, shift, textcoords="offset points", **style)
+                    taken = np.vstack([taken, [*low, *high]])
+                    break

@@ -170,7 +170,7 @@ class PcaModel:
     def describe(self, fit: Fit) -> list[Block]:
         variance = self.tidy(fit)
         labels = ("", "Standard deviation", "Share of variance", "Cumulative")
-        loadings, title = self.loadings(fit).iloc[:, :_SHOWN_COMPONENTS].round(4), "Loadings"
+        loadings, title = self.loadings(fit).iloc[:, :_SHOWN_COMPONENTS], "Loadings"
         if len(loadings) > _SHOWN_COLUMNS:
             reach = np.square(self.axes[:, :2]).sum(axis=1)
             loadings = loadings.iloc[np.argsort(-reach, kind="stable")[:_SHOWN_COLUMNS]]
@@ -180,7 +180,12 @@ class PcaModel:
         return [
             Facts({"Columns": self.scaling.describe()}),
             Table(variance, "", "", dict(zip(variance, labels, strict=True)), most_rows=12),
-            Table(loadings.reset_index(names="(column)"), title, headings={"(column)": ""}),
+            Table(
+                loadings.reset_index(names="(column)"),
+                title,
+                headings={"(column)": ""},
+                decimals=dict.fromkeys(loadings, 4),
+            ),
         ]
 
     def charts(
