@@ -30,7 +30,10 @@ def check_nodes(case, nodes, want, tied=()):
         else:
             case.close(got["value"], want["value"][at])
         if not got["leaf"] and node not in tied:
-            assert (got["variable"], got["left_levels"]) == (want["var"][at], want["left_levels"][at])
+            assert (got["variable"], got["left_levels"]) == (
+                want["var"][at],
+                want["left_levels"][at],
+            )
             # R keeps six significant digits of a cut.
             assert_allclose(got["cut"], np.array(want["cut"][at], float), rtol=5e-6)
 
@@ -100,7 +103,7 @@ def test_a_hand_worked_tree_with_ties():
         (0, 1e-7, "x < 5e-08"),
         (1.7e9, 1.7e9 + 30, "x < 1700000015"),
         (1.0, np.nextafter(1, 2), "x < 1.0000000000000002"),
-        (1e308, 1.7e308, "x < 1.35e+308"),
+        (1e-310, 3e-310, "x < 2e-310"),
     ],
 )
 def test_close_values_are_split_and_the_rule_says_where(low, high, rule):
@@ -173,7 +176,7 @@ def test_a_large_tree_reproduces_its_rows_and_prunes_to_the_least_cost():
 def test_a_factor_with_200_levels_splits_into_its_true_groups(classes):
     random = np.random.default_rng(0)
     level, group = np.arange(4000) % 200, random.integers(0, classes, 200)
-    data = pd.DataFrame({"g": level.astype(str), "y": group[level].astype(str)})
+    data = pd.DataFrame({"g": pd.Categorical(level), "y": pd.Categorical(group[level])})
     assert fh.tree("y ~ g", data).glance()[["leaves", "errors"]].tolist() == [classes, 0]
     assert fh.forest("y ~ g", data, trees=20).oob_error == 0
     assert (fh.boost("y ~ g", data, trees=20).predict() == data["y"]).all()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,8 @@ class Boost:
     title = "Boosted trees"
     tasks = ("regression", "classification")
     accepts = ("weights",)
+    # The error rate stops falling long before the probabilities are right.
+    tuning_metrics = MappingProxyType({"classification": "deviance"})
 
     def fit(self, sample: Sample) -> "BoostModel":
         require_predictors(self.name, sample)

@@ -19,7 +19,7 @@ from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.jit import bare_helper, bare_kernel, bare_vector_kernel
 from fhat.numerics.threads import parallel_map, row_blocks, stop_if_cancelled
 from fhat.numerics.trees.layout import LEAF, Trees, empty_buffers, frozen, require_sound
-from fhat.numerics.trees.primitives import send, send_all, uniform
+from fhat.numerics.trees.primitives import send, send_all, subroutine, uniform
 from fhat.numerics.trees.ranking import Coded
 
 _DEEPEST = 7  # so that a node's number fits in a byte; the prior all but forbids deeper trees
@@ -254,7 +254,7 @@ def _evidence(count: int, total: float, variance: float, leaf_variance: float) -
     return (math.log(variance / spread) + leaf_variance * total * total / (variance * spread)) / 2
 
 
-@bare_kernel
+@subroutine
 def _list_nodes(rules: Array, lists: Array) -> tuple[int, int, int]:
     """Fill in the tree's nodes, level by level, its leaves and its twigs. Returns their counts."""
     lists[0, 0], nodes, leaves, twigs, at = 1, 1, 0, 0, 0

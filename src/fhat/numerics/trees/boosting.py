@@ -10,13 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fhat.numerics.arrays import Array, Floats
-from fhat.numerics.jit import bare_helper, bare_kernel
+from fhat.numerics.jit import bare_helper, bare_kernel, bare_vector_kernel
 from fhat.numerics.threads import stop_if_cancelled
 from fhat.numerics.trees.layout import LEAF, Trees, empty_buffers, frozen
-from fhat.numerics.trees.primitives import send, send_all, side_of, sort_by_key, uniform
+from fhat.numerics.trees.primitives import (
+    add_pair,
+    send,
+    send_all,
+    side_of,
+    sort_by_key,
+    subroutine,
+    uniform,
+)
 from fhat.numerics.trees.ranking import Coded
 
 _CELLS_AT_A_TIME = 1 << 28  # between looks at Ctrl-C
+_TALLIES = 4  # Rows take turns among them, so that one addition need not wait for the last.
 _LARGEST_STEP = 5.0  # in log odds: Newton's step is unbounded where probabilities near 0 or 1
 
 
@@ -27,6 +36,17 @@ class Plan(NamedTuple):
     min_leaf: int
     classes: int  # 0 for squared error
     seed: int
+
+
+class _Work(NamedTuple):
+    bag: Array  # the rows drawn for this round
+    chosen: Array  # those in the smaller child of a split
+    amounts: Array  # (2, channels, drawn), for `bag` and `chosen`; a second channel has weights
+    slopes: Floats  # (outputs, drawn, 2): the weighted residual, and the curvature of the loss
+    where: Array  # every row's leaf
+    sums: Array  # (leaves, channels, bins)
+    leaves: Array  # the bits of the best split's gain, its column and bin, and the leaf's node
+    steps: Floats
 
 
 def boost(
@@ -40,16 +60,15 @@ def boost(
     outputs, channels = len(start), 1 if weights is None else 2
     most_levels, slots = int(bins.levels.max()), plan.splits + 1
     scores, gains = np.repeat(start[:, None], n, axis=1), np.zeros(columns)
-    per_row = (
-        np.empty((2, plan.drawn + 1), np.uint32),
+    work = _Work(
+        np.empty(n + 1, np.uint32),
+        np.empty(n + 1, np.uint32),
         np.empty((2, channels, plan.drawn), np.int64),
-        np.empty((2, outputs, plan.drawn)),
+        np.empty((outputs, plan.drawn, 2)),
         np.empty(n, np.uint8),
-    )
-    per_leaf = (
         np.empty((slots, channels, len(bins.values)), np.int64),
         np.empty((slots, 4), np.int64),
-        np.empty((slots, 2)),
+        np.empty(2 * _TALLIES * slots),
     )
     per_level = (
         np.empty(most_levels, np.uint32),
@@ -57,69 +76,54 @@ def boost(
         np.empty((channels, most_levels), np.int64),
     )
     response = frozen(y, float)
-    relative = None if weights is None else frozen(weights / weights.mean())
+    relative = frozen(np.empty(0) if weights is None else weights / weights.mean())
     step, parts = max(_CELLS_AT_A_TIME // (bins.codes.size * outputs), 1), []
     for first in range(0, rounds, step):
         stop_if_cancelled()
         trees = min(step, rounds - first) * outputs
         buffers = empty_buffers(trees, trees * plan.splits, bins.levels)
-        _boost(
-            bins,
-            response,
-            relative,
-            plan,
-            first,
-            scores,
-            gains,
-            per_row,
-            per_leaf,
-            per_level,
-            buffers,
-        )
+        _boost(bins, response, relative, plan, first, scores, gains, work, per_level, buffers)
         parts.append(Trees.of_buffers(buffers, bins.levels))
     return Trees.join(parts), gains, scores
 
 
 @bare_helper
-def _draw_rows(n: int, plan: Plan, turn: int, bag: Array) -> None:
+def _draw_rows(n: int, plan: Plan, turn: int, bag: Array, tickets: Array) -> None:
     """Exactly `plan.drawn` rows, in order: each is taken with the chance that is still needed."""
-    if plan.drawn == n:
-        for row in range(n):
-            bag[row] = row
-        return
-    size = 0
     for row in range(n):
-        bag[np.uint64(size)] = row
-        size += int(uniform(plan.seed + turn * n + row) * (n - row)) < plan.drawn - size
+        tickets[row] = np.uint32(uniform(plan.seed + turn * n + row) * (n - row))
+    size, drawn = np.uint64(0), np.uint64(plan.drawn)
+    for row in range(n):
+        bag[size] = row
+        size += np.uint64(tickets[row] + size < drawn)
 
 
 @bare_helper
 def _residuals(
-    y: Floats, weights: Floats | None, scores: Floats, classes: int, bag: Array, out: Floats
+    y: Floats, weights: Floats, scores: Floats, classes: int, bag: Array, out: Floats
 ) -> None:
-    """Each drawn row's weighted residual, and the curvature of its loss."""
-    for i in range(out.shape[2]):
+    for i in range(out.shape[1]):
         row = bag[i]
-        weight = 1.0 if weights is None else weights[row]
+        weight = weights[row] if len(weights) else 1.0
         if classes == 0:
-            out[0, 0, i], out[1, 0, i] = weight * (y[row] - scores[0, row]), weight
+            out[0, i, 0], out[0, i, 1] = weight * (y[row] - scores[0, row]), weight
         elif classes == 2:
             chance = 1 / (1 + np.exp(-scores[0, row]))
-            out[0, 0, i], out[1, 0, i] = weight * (y[row] - chance), weight * chance * (1 - chance)
+            out[0, i, 0], out[0, i, 1] = weight * (y[row] - chance), weight * chance * (1 - chance)
         else:
             top, total = -np.inf, 0.0
             for k in range(classes):
                 top = max(top, scores[k, row])
             for k in range(classes):
-                out[1, k, i] = np.exp(scores[k, row] - top)
-                total += out[1, k, i]
+                out[k, i, 1] = np.exp(scores[k, row] - top)
+                total += out[k, i, 1]
             for k in range(classes):
-                chance = out[1, k, i] / total
-                out[0, k, i] = weight * ((y[row] == k) - chance)
-                out[1, k, i] = weight * chance * (1 - chance) * classes / (classes - 1)
+                chance = out[k, i, 1] / total
+                out[k, i, 0] = weight * ((y[row] == k) - chance)
+                out[k, i, 1] = weight * chance * (1 - chance) * classes / (classes - 1)
 
 
-@bare_kernel
+@subroutine
 def _histogram(bins: Coded, rows: Array, size: int, amounts: Array, out: Array) -> None:
     """Per column, the sum of `amounts` over each bin and those before it."""
     codes, bounds, columns = bins.codes, bins.bounds, len(bins.levels)
@@ -146,10 +150,8 @@ def _histogram(bins: Coded, rows: Array, size: int, amounts: Array, out: Array) 
             own[at] = total
 
 
-@bare_kernel
-def _best_cut(
-    sums: Array, start: int, stop: int, weights: Floats | None, bits: int, least: int
-) -> tuple[int, int]:
+@subroutine
+def _best_cut(sums: Array, start: int, stop: int, bits: int, least: int) -> tuple[int, int]:
     """The largest gain among cuts after the bins from `start` to `stop`, and its bin.
 
     Gains are positive, so they compare as their bits do. With the bin in the last few bits, one
@@ -160,11 +162,11 @@ def _best_cut(
     while places < len(packed):
         places = 2 * places + 1
     rows, total = packed[-1] & ones, float(packed[-1] >> bits)
-    weight = float(rows if weights is None else weighed[-1])
+    weight = float(weighed[-1] if len(sums) > 1 else rows)
     top = 0
     for at in range(len(packed)):
         count = packed[at] & ones
-        left = float(count if weights is None else weighed[at])
+        left = float(weighed[at] if len(sums) > 1 else count)
         excess = float(packed[at] >> bits) * weight - total * left
         gain = np.float64(excess * excess / (left * (weight - left) * weight))
         allowed = (count >= least) & (count <= rows - least)
@@ -172,7 +174,7 @@ def _best_cut(
     return top & ~places, start + places - (top & places)
 
 
-@bare_kernel
+@subroutine
 def _order_levels(sums: Array, start: int, stop: int, bits: int, per_level: tuple) -> int:
     """List a factor's levels that occur by their mean residual, with running sums in that order."""
     order, key, ordered = per_level
@@ -194,28 +196,22 @@ def _order_levels(sums: Array, start: int, stop: int, bits: int, per_level: tupl
     return found
 
 
-@bare_kernel
+@subroutine
 def _best_split(
-    bins: Coded,
-    sums: Array,
-    weights: Floats | None,
-    bits: int,
-    least: int,
-    per_level: tuple,
-    out: Array,
+    bins: Coded, sums: Array, bits: int, least: int, per_level: tuple, out: Array
 ) -> None:
     """Put in `out` the bits of the best gain, its column, and its last bin on the left."""
-    bounds, levels, j = bins.bounds, bins.levels, 0
+    bounds, levels, j = bins.bounds, bins.levels, np.int64(0)
     out[0] = 0
     while j < len(levels):
         after = j + 1
         if levels[j]:
             found = _order_levels(sums, bounds[j], bounds[j + 1], bits, per_level)
-            gain, at = _best_cut(per_level[2], np.int64(0), found, weights, bits, least)
+            gain, at = _best_cut(per_level[2], np.int64(0), found, bits, least)
         else:
             while after < len(levels) and not levels[after]:
                 after += 1
-            gain, at = _best_cut(sums, bounds[j], bounds[after], weights, bits, least)
+            gain, at = _best_cut(sums, bounds[j], bounds[after], bits, least)
         if gain > out[0]:
             while not levels[j] and bounds[j + 1] <= at:
                 j += 1
@@ -223,19 +219,21 @@ def _best_split(
         j = after
 
 
-@bare_helper
-def _pack(residuals: Floats, weights: Floats | None, bag: Array, bits: int, out: Array) -> float:
+@bare_vector_kernel
+def _pack(slopes: Floats, weights: Floats, bag: Array, bits: int, out: Array) -> float:
     """As integers, as finely as their sum allows. Returns the gain that an integer gain of 1 is."""
-    total = heavy = 0.0
-    for i in range(len(residuals)):
-        total += abs(residuals[i])
-        heavy += 0.0 if weights is None else weights[bag[i]]
+    total = 0.0
+    for i in range(len(slopes)):
+        total += abs(slopes[i, 0])
     scale = float(1 << (61 - bits)) / max(total, 1e-280)
-    for i in range(len(residuals)):
-        out[0, i] = (int(residuals[i] * scale) << bits) + 1
-        if weights is not None:
-            out[1, i] = int(weights[bag[i]] / heavy * 2.0**50) + 1
-    return (1.0 if weights is None else 2.0**50 / heavy) / scale / scale
+    for i in range(len(slopes)):
+        out[0, i] = (int(slopes[i, 0] * scale) << bits) + 1
+    if len(weights) == 0:
+        return 1 / scale / scale
+    weight_scale = 2.0**50 / len(weights)  # They have a mean of 1.
+    for i in range(len(slopes)):
+        out[1, i] = int(weights[bag[i]] * weight_scale) + 1
+    return weight_scale / scale / scale
 
 
 @bare_helper
@@ -278,85 +276,96 @@ def _split_rows(
     return bins.values[start + last], 2 * left > rows
 
 
+@bare_helper
+def _share_out(bins: Coded, old: int, new: int, fewer_right: bool, work: _Work) -> None:
+    """Part a leaf's histogram between its children, by tallying only the smaller."""
+    bag, chosen, amounts, _, where, sums, _, _ = work
+    smaller, found = np.uint8(new if fewer_right else old), np.uint64(0)
+    for i in range(amounts.shape[2]):
+        chosen[found] = i
+        found += np.uint64(where[bag[i]] == smaller)
+    size = np.int64(found)
+    for i in range(size):
+        amounts[1, 0, i], amounts[1, -1, i] = amounts[0, 0, chosen[i]], amounts[0, -1, chosen[i]]
+        chosen[i] = bag[chosen[i]]
+    for channel in range(sums.shape[1]):
+        left, right = sums[old, channel], sums[new, channel]
+        _histogram(bins, chosen, size, amounts[1, channel], right)
+        for place in range(len(left)):
+            few, many = right[place], left[place] - right[place]
+            left[place], right[place] = (many, few) if fewer_right else (few, many)
+
+
+@bare_helper
+def _take_steps(plan: Plan, leaves: int, slopes: Floats, work: _Work, scores: Floats) -> None:
+    """Put each leaf's shrunken Newton step at the front of `work.steps`, and add it to `scores`."""
+    steps, where = work.steps, work.where
+    for at in range(len(steps)):
+        steps[at] = 0.0
+    for i in range(len(slopes)):
+        add_pair(steps, 2 * (_TALLIES * where[work.bag[i]] + i % _TALLIES), slopes, 2 * i)
+    for leaf in range(leaves):
+        residual = curvature = 0.0
+        for at in range(_TALLIES * leaf, _TALLIES * (leaf + 1)):
+            residual += steps[2 * at]
+            curvature += steps[2 * at + 1]
+        step = residual / max(curvature, 1e-12)
+        limit = _LARGEST_STEP if plan.classes else np.inf
+        steps[leaf] = plan.shrinkage * min(max(step, -limit), limit)
+    for row in range(len(where)):
+        scores[row] += steps[where[row]]
+
+
 @bare_kernel
 def _boost(
     bins: Coded,
     y: Floats,
-    weights: Floats | None,
+    weights: Floats,
     plan: Plan,
     first: int,
     scores: Floats,
     gains: Floats,
-    per_row: tuple,
-    per_leaf: tuple,
+    work: _Work,
     per_level: tuple,
     buffers: tuple,
 ) -> None:
     column, child, number, sides, _, starts = buffers
-    lists, amounts, slopes, where = per_row
-    sums, leaves, steps = per_leaf  # Each of `leaves` has its best split, and then its node.
-    bag, chosen = lists[0], lists[1]
-    bits = 1
-    while plan.drawn >> bits:
-        bits += 1
-    nodes = byte = 0
+    bag, chosen, amounts, slopes, where, sums, leaves, steps = work
+    bits = int(np.log2(plan.drawn)) + 1
     for tree in range(len(starts) - 1):
-        k, root = tree % len(scores), nodes
+        k, root, byte = tree % len(scores), starts[tree, 0], starts[tree, 1]
         if k == 0:
-            _draw_rows(len(y), plan, first + tree // len(scores), bag)
+            if tree == 0 or plan.drawn < len(y):
+                _draw_rows(len(y), plan, first + tree // len(scores), bag, chosen)
             _residuals(y, weights, scores, plan.classes, bag, slopes)
-        unit = _pack(slopes[0, k], weights, bag, bits, amounts[0])
+        unit = _pack(slopes[k], weights, bag, bits, amounts[0])
         for row in range(len(where)):
             where[row] = 0
         for channel in range(sums.shape[1]):
             _histogram(bins, bag, plan.drawn, amounts[0, channel], sums[0, channel])
-        _best_split(bins, sums[0], weights, bits, plan.min_leaf, per_level, leaves[0])
-        leaves[0, 3], nodes, size = root, nodes + 1, 1
-        while size <= plan.splits:
-            old = 0
-            for leaf in range(size):
+        _best_split(bins, sums[0], bits, plan.min_leaf, per_level, leaves[0])
+        leaves[0, 3], size = root, 1
+        for new in range(1, plan.splits + 1):
+            old = np.int64(0)
+            for leaf in range(new):
                 old = leaf if leaves[leaf, 0] > leaves[old, 0] else old
             if leaves[old, 0] == 0:
                 break
-            j, at, parent, new = leaves[old, 1], leaves[old, 2], leaves[old, 3], size
+            j, at, parent = leaves[old, 1], leaves[old, 2], leaves[old, 3]
             gains[j] += np.int64(leaves[old, 0]).view(np.float64) * unit
             cut, fewer_right = _split_rows(
                 bins, sums[old], j, at, bits, old, new, where, per_level, sides, byte
             )
-            column[parent], child[parent] = j, nodes - root
+            column[parent], child[parent] = j, 2 * new - 1
             number[parent] = byte - starts[tree, 1] if bins.levels[j] else cut
             byte += (bins.levels[j] + 7) // 8
-            leaves[old, 3], leaves[new, 3], nodes, size = nodes, nodes + 1, nodes + 2, size + 1
-            if size > plan.splits:
-                break
-            smaller, count = np.uint8(new if fewer_right else old), np.uint64(0)
-            for i in range(plan.drawn):
-                chosen[count] = i
-                count += np.uint64(where[bag[i]] == smaller)
-            for channel in range(sums.shape[1]):
-                for i in range(np.int64(count)):
-                    amounts[1, channel, i] = amounts[0, channel, chosen[i]]
-            for i in range(np.int64(count)):
-                chosen[i] = bag[chosen[i]]
-            for channel in range(sums.shape[1]):
-                left, right = sums[old, channel], sums[new, channel]
-                _histogram(bins, chosen, np.int64(count), amounts[1, channel], right)
-                for place in range(len(left)):
-                    few, many = right[place], left[place] - right[place]
-                    left[place], right[place] = (many, few) if fewer_right else (few, many)
-            for leaf in (old, new):
-                _best_split(bins, sums[leaf], weights, bits, plan.min_leaf, per_level, leaves[leaf])
+            leaves[old, 3], leaves[new, 3], size = root + 2 * new - 1, root + 2 * new, new + 1
+            if new < plan.splits:
+                _share_out(bins, old, new, fewer_right, work)
+                for leaf in (old, new):
+                    _best_split(bins, sums[leaf], bits, plan.min_leaf, per_level, leaves[leaf])
+        _take_steps(plan, np.int64(size), slopes[k], work, scores[k])
         for leaf in range(size):
-            steps[leaf, 0] = steps[leaf, 1] = 0.0
-        for i in range(plan.drawn):
-            steps[where[bag[i]], 0] += slopes[0, k, i]
-            steps[where[bag[i]], 1] += slopes[1, k, i]
-        for leaf in range(size):
-            step, node = steps[leaf, 0] / max(steps[leaf, 1], 1e-12), leaves[leaf, 3]
-            if plan.classes:
-                step = min(max(step, -_LARGEST_STEP), _LARGEST_STEP)
-            column[node], child[node] = LEAF, 0
-            number[node] = steps[leaf, 0] = plan.shrinkage * step
-        for row in range(len(where)):
-            scores[k, row] += steps[where[row], 0]
-        starts[tree + 1, 0], starts[tree + 1, 1] = nodes, byte
+            node = leaves[leaf, 3]
+            column[node], child[node], number[node] = LEAF, 0, steps[leaf]
+        starts[tree + 1, 0], starts[tree + 1, 1] = root + 2 * size - 1, byte

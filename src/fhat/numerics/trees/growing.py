@@ -22,6 +22,7 @@ from fhat.numerics.trees.primitives import (
     send,
     send_all,
     sort_by_key,
+    subroutine,
     uniform,
 )
 from fhat.numerics.trees.ranking import Coded, midpoints
@@ -83,7 +84,7 @@ def grow(
         np.empty((2, 2, room), np.uint32),
         np.empty((2, room)),
         np.empty(2 * (max(n, ranks.levels.max()) // 64 + 1), np.uint64),
-        np.arange(columns, dtype=np.uint32),
+        np.empty(columns, np.uint32),
         np.empty((n + 1, 3), np.int64),
         np.empty(2 * n),
     )
@@ -232,7 +233,7 @@ def _scan(
     return top
 
 
-@bare_kernel
+@subroutine
 def _order_levels(slots: Array, m: int, size: int, by: int, node: _Node, key: Floats) -> None:
     """Renumber a factor's slots in order of their mean, or of their share of the class `by`."""
     order, tally = node.counts, node.tally
@@ -250,7 +251,7 @@ def _order_levels(slots: Array, m: int, size: int, by: int, node: _Node, key: Fl
         slots[i] = key[slots[i]]
 
 
-@bare_kernel
+@subroutine
 def _best_subset(slots: Array, m: int, size: int, classes: int, rules: Rules, node: _Node) -> None:
     """Try every subset of a factor's slots, each a step from the last in Gray's code. The best
     becomes slot 0, and the others slot 1."""
@@ -386,13 +387,15 @@ def _grow(
     removed: Floats,
 ) -> None:
     column, child, number, sides, shares, starts = buffers
-    orders, trials, gains, _, _, waiting, bag = work
+    orders, trials, gains, _, columns, waiting, bag = work
     nodes = byte = mixed = 0
     for tree in range(len(weights)):
         size, root = 0, nodes
         for row in range(len(y)):
             orders[0, size], bag[2 * row], bag[2 * row + 1] = row, weights[tree, row], y[row]
             size += weights[tree, row] > 0
+        for j in range(len(columns)):
+            columns[j] = j
         waiting[0, 0], waiting[0, 1], waiting[0, 2] = root, 0, size
         nodes, depth = nodes + 1, 1
         while depth:
@@ -402,7 +405,7 @@ def _grow(
             number[at], noise = _survey(rows, bag, classes, node)
             gain, j, trial = max(rules.min_gain, noise), LEAF, 0
             if noise > 0 and len(rows) >= rules.min_split and node.sums[0, 0] > rules.node_size:
-                draws = seed and seed + at * len(removed)
+                draws = seed and seed + (2 * tree * len(y) + at - root) * len(columns)
                 gain, j, trial = _best_split(ranks, rows, classes, rules, gain, draws, node, work)
             column[at], child[at] = j, 0
             if j == LEAF:

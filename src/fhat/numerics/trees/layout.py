@@ -9,7 +9,7 @@ from fhat.errors import DataError
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.jit import bare_helper, bare_kernel
 from fhat.numerics.threads import parallel_map, row_blocks, stop_if_cancelled
-from fhat.numerics.trees.primitives import side_of
+from fhat.numerics.trees.primitives import side_of, subroutine
 
 LEAF = -1
 _MOST_SWEPT_NODES = 31  # Up to this size, one vector pass per split beats following each row.
@@ -213,7 +213,7 @@ def _stays_in_bounds(arrays: tuple) -> bool:
     return sound
 
 
-@bare_kernel
+@subroutine
 def _follow(arrays: tuple, tree: int, x: Floats, active: Array, size: int, at: Array) -> None:
     """Send the rows `active[:size]` to their leaves, a step at a time, so that waits overlap."""
     column, child, number, sides, _, starts, levels = arrays
@@ -238,7 +238,7 @@ def _follow(arrays: tuple, tree: int, x: Floats, active: Array, size: int, at: A
         size = np.int64(moving)
 
 
-@bare_kernel
+@subroutine
 def _descend(arrays: tuple, tree: int, x: Floats, active: Array, at: Array) -> None:
     """Send every row to its leaf."""
     column, child, number, sides, _, starts, levels = arrays
@@ -290,7 +290,7 @@ def _add_trees(
         _descend(arrays, tree, x, active, at)
         if shares.shape[1] > 1:
             for i in range(len(at)):
-                _add_shares(arrays, tree, at[i], total, i)
+                _add_shares(arrays, tree, at[i], total, np.uint32(i))
         else:
             root, output = np.uint64(starts[tree, 0]), np.uint64(tree % total.shape[1])
             for i in range(len(at)):
@@ -316,10 +316,10 @@ def _add_out_of_bag(
     rows, active, at = work[0], work[1], work[2]
     all_loss = all_weight = 0.0
     for tree in range(len(left_out)):
-        size, bits = 0, left_out[tree]
+        size, bits = np.int64(0), left_out[tree]
         for i in range(len(y)):
             rows[size] = active[size] = i
-            size += side_of(bits, 0, first_row + i)
+            size += side_of(bits, np.int64(0), first_row + i)
         _follow(arrays, tree, x, active, size, at)
         for i in range(size):
             row = rows[i]

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba import njit, types
+from numba.extending import intrinsic
 
 from fhat.numerics.arrays import Array, Floats
 
@@ -18,7 +18,10 @@ TIE = 1 + 1e-10
 
 LANES = 16
 
-_shared: Any = register_jitable(_nrt=False, error_model="numpy")
+# For a step that only kernels call. It needs no wrapper for Python, and so compiles sooner.
+subroutine: Any = njit(
+    _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 
 @intrinsic
@@ -61,7 +64,7 @@ def add_pair(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     return types.none(target, types.int64, source, types.int64), generate
 
 
-@_shared
+@subroutine
 def uniform(counter: int) -> float:
     """A draw from [0, 1) that depends on `counter` alone: Steele, Lea and Flood's SplitMix64."""
     z = np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
@@ -70,7 +73,7 @@ def uniform(counter: int) -> float:
     return float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
 
 
-@_shared
+@subroutine
 def sort_by_key(items: Array, size: int, key: Floats) -> None:
     """Shell-sort `items[:size]` by `key[item]`, and equal keys by the item."""
     gap = 1
@@ -89,13 +92,13 @@ def sort_by_key(items: Array, size: int, key: Floats) -> None:
         gap //= 3
 
 
-@_shared
+@subroutine
 def side_of(sides: Array, start: int, level: int) -> int:
     """1 if the level goes right, in the set of bits that begins at byte `start`."""
     return (sides[start + (level >> 3)] >> (level & 7)) & 1
 
 
-@_shared
+@subroutine
 def send_all(sides: Array, start: int, levels: int, right: bool) -> int:
     """Begin a set of bits with every level on one side. Returns the byte after it."""
     stop = start + (levels + 7) // 8
@@ -104,7 +107,7 @@ def send_all(sides: Array, start: int, levels: int, right: bool) -> int:
     return stop
 
 
-@_shared
+@subroutine
 def send(sides: Array, start: int, level: int, right: bool) -> None:
     at, bit = start + (level >> 3), level & 7
     sides[at] = (sides[at] & ~(1 << bit)) | (int(right) << bit)

@@ -1,15 +1,13 @@
 """Columns as whole numbers: exact ranks for deep trees, and bins for shallow ones."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.threads import parallel_map, row_blocks
 from fhat.numerics.trees.layout import frozen
-
-Result = TypeVar("Result")
 
 _CELLS_AT_A_TIME = 1 << 16
 
@@ -21,8 +19,19 @@ class Coded(NamedTuple):
     levels: Array  # per column: a factor's number of levels, or 0
 
 
-def _by_blocks(function: Callable[[slice], Result], x: Floats) -> list[Result]:
-    return parallel_map(function, row_blocks(0, len(x), max(_CELLS_AT_A_TIME // x.shape[1], 1)))
+def _by_blocks(
+    function: Callable[[slice], tuple[Floats, Array]], x: Floats
+) -> tuple[Floats, Array]:
+    """Join the tables, and their sizes, that `function` makes for a few columns at a time."""
+    blocks = row_blocks(0, len(x), max(_CELLS_AT_A_TIME // x.shape[1], 1))
+    tables, sizes = zip(*parallel_map(function, blocks), strict=True)
+    return np.concatenate(tables), np.concatenate(sizes)
+
+
+def _coded(codes: Array, values: Floats, sizes: Array, levels: Array) -> Coded:
+    return Coded(
+        *map(frozen, (codes, values, np.append(0, np.cumsum(sizes, dtype=np.int64)), levels))
+    )
 
 
 def ranked(x: Floats, levels: Array) -> Coded:
@@ -42,14 +51,13 @@ def ranked(x: Floats, levels: Array) -> Coded:
         codes[columns].ravel()[order] = ranks
         return ordered[is_new], ranks[:, -1] + 1
 
-    values, sizes = (np.concatenate(part) for part in zip(*_by_blocks(rank, x), strict=True))
+    values, sizes = _by_blocks(rank, x)
     if len(lacking := np.flatnonzero(sizes < levels)):  # Levels that no row has keep their place.
         tables = np.split(values, np.cumsum(sizes[:-1]))
         for j in lacking:
             codes[j], tables[j], sizes[j] = x[j], np.arange(levels[j]), levels[j]
         values = np.concatenate(tables, dtype=float)
-    bounds = np.append(0, np.cumsum(sizes, dtype=np.int64))
-    return Coded(frozen(codes), frozen(values), frozen(bounds), frozen(levels))
+    return _coded(codes, values, sizes, levels)
 
 
 def midpoints(low: Floats, high: Floats) -> Floats:
@@ -64,22 +72,22 @@ def binned(x: Floats, levels: Array, bins: int, exact: int) -> Coded:
     A factor, or a column of at most `exact` distinct values, has a bin for each. Any other has at
     most `bins`.
     """
-    codes, values, bounds, levels = ranked(x, levels)
-    cuts = midpoints(values, np.roll(values, -1))
-    cuts[bounds[1:] - 1] = np.inf
-    sizes = np.diff(bounds)
-    kept, short = np.ones(len(values), bool), np.empty(codes.shape, np.uint16)
+    codes = np.empty(x.shape, np.uint16)
 
-    def pool(columns: slice) -> None:
-        short[columns] = codes[columns]
-        for j in columns.start + np.flatnonzero((sizes[columns] > exact) & (levels[columns] == 0)):
+    def pool(columns: slice) -> tuple[Floats, Array]:
+        ranks, values, bounds, _ = ranked(x[columns], levels[columns])
+        codes[columns], kept = ranks, np.ones(len(values), bool)
+        for j in np.flatnonzero((np.diff(bounds) > exact) & (levels[columns] == 0)):
             span = slice(bounds[j], bounds[j + 1])
-            kept[span] = ends = _bin_ends(values[span], np.bincount(codes[j]), bins)
-            short[j] = (np.cumsum(ends) - ends).astype(np.uint16)[codes[j]]
+            kept[span] = ends = _bin_ends(values[span], np.bincount(ranks[j]), bins)
+            codes[columns.start + j] = (np.cumsum(ends, dtype=np.uint16) - ends).take(ranks[j])
+        last = np.flatnonzero(kept)
+        cuts = midpoints(values[last], values.take(last + 1, mode="clip"))
+        stops = np.searchsorted(last, bounds)
+        cuts[stops[1:] - 1] = np.inf
+        return cuts, np.diff(stops)
 
-    _by_blocks(pool, x)
-    bounds = np.append(0, np.cumsum(kept)[bounds[1:] - 1])
-    return Coded(frozen(short), frozen(cuts[kept]), frozen(bounds), levels)
+    return _coded(codes, *_by_blocks(pool, x), levels)
 
 
 def _bin_ends(values: Floats, counts: Array, bins: int) -> Array:
