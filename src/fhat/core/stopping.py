@@ -45,9 +45,7 @@ class EarlyStopped(Tuned):
                 f"Early stopping on {len(splits):,} folds is past the limit of {MOST_FOLDS}. "
                 "Use cv=10, or give `epochs`."
             )
-        # An error rate moves in jumps, and stays flat while a network is still learning.
-        smooth = "log_loss" if sample.task == "classification" else None
-        metric = as_metric(self.metric or smooth, sample, method)
+        metric = as_metric(self.metric_for(sample), sample, method)
         folds = [_start(method, sample, splits, fold) for fold in range(len(splits))]
         patience = method.patience_for(int(splits.train_sizes.min()))
 

@@ -29,7 +29,7 @@ def test_the_forward_pass_is_convolution_relu_and_pooling():
     maps = [signal.correlate2d(image, kernel[..., 0], "same") for kernel in kernels]
     active = np.pad(np.maximum(np.stack(maps, axis=2) + biases, 0), [(0, 1), (0, 0), (0, 0)])
     odds = np.exp(active.reshape(4, 2, 4, 2, 2).max(axis=(1, 3)).ravel() @ matrix + bias)
-    assert_allclose(fit.predict_proba(images[:1]).iloc[0], odds / odds.sum(), rtol=1e-5)
+    assert_allclose(fit.predict_proba(images[0]).iloc[0], odds / odds.sum(), rtol=1e-5)
     assert fit.glance()["parameters"] == sum(values.size for values in fit.weights)
 
 

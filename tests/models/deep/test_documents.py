@@ -1,9 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import CountVectorizer
 
 import fhat as fh
+from fhat.data.text import split_words
 from tests.support import said
 
 FILLERS = "the film was plot acting quite rather story and but it felt".split()
@@ -65,6 +69,7 @@ def test_a_prediction_depends_on_its_own_words_alone():
     for row in (0, 1, 2):
         assert_allclose(fit.predict_proba([texts[row]]).iloc[0], together[row], atol=1e-6)
     assert np.isnan(together[3]).all()
+    assert_allclose(fit.predict_proba("not good").iloc[0], together[0], atol=1e-6)
     assert_allclose(together[[4, 5]], together[[0, 6]], atol=1e-6)
 
 
@@ -87,6 +92,19 @@ def test_what_is_not_a_document_is_refused():
         fh.lstm(np.full((4, 3), 0.5), ["a", "b"] * 2)
     with pytest.raises(fh.UnsuitableError, match="No word occurs twice"):
         fh.lstm(["w", "x", "y", "z"], ["a", "b"] * 2, epochs=1)
+
+
+@given(st.text("aB_1' \n.-\x1c", max_size=12))
+def test_plain_text_splits_as_any_other_does(text):
+    assert [*split_words(text), "é"] == split_words(f"{text} é")
+
+
+def test_a_bag_is_that_of_count_vectorizer():
+    peer = CountVectorizer(ngram_range=(1, 3)).fit(TRAIN["review"])
+    bag = fh.bag_of_words(TRAIN["review"], ngrams=3, counts=True)
+    assert [name[1:] for name in bag.columns] == list(peer.get_feature_names_out())
+    new = fh.bag_of_words(TEST["review"], vocabulary=bag)
+    assert_array_equal(new.matrix.toarray(), peer.transform(TEST["review"]).toarray())
 
 
 def test_a_bag_counted_by_hand():

@@ -24,6 +24,9 @@ def test_lags_are_judged_on_forward_folds_and_separate_sequences_are_not():
     fits = {"rnn": fh.rnn("log_volume ~ .", rows, epochs=1), "lm": fh.lm("log_volume ~ .", rows)}
     assert "forward" in said(fh.cross_validate(fits["rnn"]))
     assert "forward" in said(fh.compare(fits))
+    assert "forward" in said(fh.cross_validate(fits["lm"]))
+    assert "forward" in said(fh.knn("log_volume ~ .", rows))
+    assert "forward" not in said(fh.cross_validate(fits["lm"], cv=10))
     separate = fh.rnn(rows.to_numpy()[:, 1:], rows["log_volume"], epochs=1)
     assert "forward" not in said(fh.cross_validate(separate))
 

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from fhat.core.settings import refuse
@@ -46,12 +47,28 @@ def to_tensor(values: Array, device: str) -> Tensor:
     import torch
 
     if is_sparse(values):
-        cells = values.tocoo()  # type: ignore[attr-defined]
-        places = torch.stack([torch.from_numpy(axis).long() for axis in cells.coords])
-        tensor = torch.sparse_coo_tensor(places, cells.data, cells.shape, check_invariants=False)
-    else:
-        tensor = torch.from_numpy(values)
-    return tensor if device == "cpu" else tensor.to(device)
+        return SparseRows(values, device)
+    return torch.from_numpy(values) if device == "cpu" else torch.from_numpy(values).to(device)
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """A sparse matrix with a tensor's `t` and `mm`. PyTorch's own is several times slower."""
+
+    matrix: Any  # SciPy's CSR
+    device: str
+
+    def t(self) -> "SparseRows":
+        return SparseRows(self.matrix.T.tocsr(), self.device)
+
+    def mm(self, dense: Tensor) -> Tensor:
+        from torch.nn.functional import embedding_bag
+
+        parts = self.matrix.indices, self.matrix.indptr, self.matrix.data
+        columns, starts, values = (to_tensor(part, self.device) for part in parts)
+        return embedding_bag(
+            columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True
+        )
 
 
 class _ThreadLimit:

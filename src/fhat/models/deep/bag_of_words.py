@@ -1,8 +1,13 @@
-"""Documents as a sparse matrix of the words in them (ISL section 10.4)."""
+"""Documents as a sparse matrix of the words in them (ISL section 10.4).
 
+The terms are counted here because scikit-learn's `CountVectorizer` is slower.
+"""
+
+import itertools
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -95,9 +100,6 @@ def bag_of_words(
     >>> bag_of_words(["not very good"], vocabulary=bag).matrix.toarray().tolist()
     [[1.0, 0.0, 1.0, 0.0, 1.0, 1.0]]
     """
-    from scipy.sparse import csr_array
-    from sklearn.feature_extraction.text import CountVectorizer
-
     ngrams, counts = whole(1, MOST_NGRAM)("ngrams", ngrams), flag("counts", counts)
     words, texts, terms = whole(1, MOST_TERMS)("words", words), _texts(documents), None
     if vocabulary is not None:
@@ -110,15 +112,36 @@ def bag_of_words(
     elif not any(map(split_words, texts)):
         raise DataError("The documents have no words. Check the column, or the file.")
 
-    analyzer = partial(_terms, ngrams=ngrams)
-    vectorizer = CountVectorizer(analyzer=analyzer, vocabulary=terms, binary=not counts)
-    matrix = csr_array(vectorizer.fit_transform(texts), dtype=float)
-    found = vectorizer.get_feature_names_out()
-    if terms is None and len(found) > words:  # A tie goes to the earlier term, on any machine.
-        kept = np.sort(np.argsort(-_documents_with(matrix), kind="stable")[:words])
-        matrix, found = matrix[:, kept], found[kept]
-    matrix.sort_indices()
+    matrix, found = _count_terms(texts, ngrams, terms)
+    if terms is None:
+        kept = sorted(range(len(found)), key=found.__getitem__)
+        # A tie goes to the earlier term, so the order of the documents does not matter.
+        commonest = np.argsort(-_documents_with(matrix)[kept], kind="stable")[:words]
+        places = np.array(kept)[np.sort(commonest)]
+        matrix, found = matrix[:, places], [found[place] for place in places]
+        matrix.sort_indices()
+    if not counts:
+        matrix.data[:] = 1
     return BagOfWords(matrix, tuple(_COUNTED * counts + term for term in found), texts.index)
+
+
+def _count_terms(texts: pd.Series, ngrams: int, known: list[str] | None) -> tuple[Any, list[str]]:
+    """A matrix of counts, and its terms: the known ones, or else all as they are first met."""
+    from scipy.sparse import csr_array
+
+    places: dict[str, int] = defaultdict(itertools.count(len(known or ())).__next__)
+    places.update(zip(known or (), itertools.count()))
+    columns, starts = array("i"), [0]
+    for text in texts:
+        terms = _terms(text, ngrams)
+        columns.extend(
+            map(places.__getitem__, filter(places.__contains__, terms) if known else terms)
+        )
+        starts.append(len(columns))
+    matrix = csr_array((np.ones(len(columns)), columns, starts), (len(texts), len(places)))
+    matrix = matrix.tocsc()  # There and back sorts each row, faster than a sort.
+    matrix.sum_duplicates()
+    return matrix.tocsr(), list(places)
 
 
 def _terms(document: str, ngrams: int) -> list[str]:

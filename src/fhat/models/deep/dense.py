@@ -77,12 +77,12 @@ class DenseLayers:
         """The outputs; each layer's inputs; and each hidden layer's activations and mask."""
         inputs, hidden = [values], []
         for matrix, bias in self.layers[:-1]:
-            active = self.activation.apply(bias.addmm(inputs[-1], matrix))
+            active = self.activation.apply(inputs[-1].mm(matrix).add_(bias))
             kept = None if mask is None else mask(active)
             hidden.append((active, kept))
             inputs.append(active if kept is None else active * kept)
         matrix, bias = self.layers[-1]
-        return bias.addmm(inputs[-1], matrix), inputs, hidden
+        return inputs[-1].mm(matrix).add_(bias), inputs, hidden
 
     def backward(
         self,
@@ -98,7 +98,7 @@ class DenseLayers:
         import torch
 
         for layer in reversed(range(len(self.layers))):
-            torch.mm(inputs[layer].t(), slopes, out=gradients[2 * layer])
+            gradients[2 * layer].copy_(inputs[layer].t().mm(slopes))
             torch.sum(slopes, 0, out=gradients[2 * layer + 1])
             if layer:
                 active, kept = hidden[layer - 1]

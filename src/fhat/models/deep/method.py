@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +15,7 @@ from fhat.core.fit import Fit
 from fhat.core.protocols import Grid, Method
 from fhat.core.public import PublicMethod, require_predictors
 from fhat.core.settings import flag, knob, one_of, real, refuse, seed_value, setting, whole
-from fhat.core.splits import Holdout, KFold, Splits, Splitter
+from fhat.core.splits import Forward, Holdout, KFold, Splits, Splitter
 from fhat.core.stopping import EarlyStopped
 from fhat.core.tuner import Tuned
 from fhat.data.columns import Factor
@@ -28,6 +28,7 @@ from fhat.models.deep.backend import device_name, require, settle_device, single
 from fhat.models.deep.dense import ACTIVATIONS
 from fhat.models.deep.model import NetworkModel
 from fhat.models.deep.network import Body, Network
+from fhat.models.deep.shapes import lagged_columns
 from fhat.numerics.arrays import Floats, centre_and_spread, is_sparse
 from fhat.numerics.randomness import Seed
 
@@ -43,9 +44,7 @@ _bar: ContextVar[Bar | None] = ContextVar("bar", default=None)
 
 def widths(name: str, value: Any) -> tuple[int, ...]:
     """The check for a size per layer: one number, or a list of them."""
-    several = (
-        isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1)
-    )
+    several = isinstance(value, list | tuple | range) or np.ndim(value) == 1
     sizes = list(islice(value, MOST_LAYERS + 1)) if several else [value]
     if len(sizes) > MOST_LAYERS:
         raise refuse(name, value, f"at most {MOST_LAYERS} layers")
@@ -58,11 +57,16 @@ def dropout_setting(default: float) -> Any:
 
 @dataclass(frozen=True)
 class Validation:
-    """The default folds: ten where rows are few and fits are quick, or else a validation set."""
+    """The default folds: ten where rows are few and fits are quick, or else a validation set.
+
+    Rows of lags overlap in time, so of those only later ones may be held out.
+    """
 
     most_rows_for_folds: int
 
     def splits(self, sample: Sample, seed: Seed, repeat: int) -> Splits:
+        if lagged_columns(sample.design):
+            return Forward(folds=3).splits(sample, seed, repeat)
         few = len(sample) <= self.most_rows_for_folds
         return (KFold() if few else Holdout(0.2)).splits(sample, seed, repeat)
 
@@ -85,6 +89,8 @@ class NetworkMethod(ABC):
     tasks = ("regression", "classification")
     accepts: ClassVar[tuple[str, ...]] = ("weights",)
     default_cv: ClassVar[Splitter] = Validation(most_rows_for_folds=100)
+    # An error rate moves in jumps, and stays flat while a network is still learning.
+    tuning_metrics: ClassVar[dict[str, str]] = {"classification": "log_loss"}
 
     @abstractmethod
     def body(self, sample: Sample) -> Body: ...
@@ -149,7 +155,7 @@ class NetworkMethod(ABC):
         )
         bar = _bar.get()
         with single_torch_thread():
-            return Run(network, plan, sample, bar and partial(_show, bar, epochs))
+            return Run(network, plan, sample, partial(_show, bar, epochs) if bar else None)
 
 
 def _show(bar: Bar, epochs: int | None, done: float, loss: float) -> None:

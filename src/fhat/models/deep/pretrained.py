@@ -110,7 +110,10 @@ def classify_images(
     once, or a folder that holds one. Only safetensors weights are read, and no code that comes with
     a model is run.
 
-    >>> classify_images("photos/", top=3).predictions  # doctest: +SKIP
+    >>> from sklearn.datasets import load_sample_image
+    >>> photograph = load_sample_image("china.jpg")
+    >>> classify_images(photograph).predictions.item()  # doctest: +SKIP
+    'palace'
     """
     torch = require("torch")
     top, device = whole(1)("top", top), settle_device(device_name("device", device))
@@ -167,7 +170,7 @@ def _load(model: str, last_change: float, device: str) -> tuple[Any, Any]:
 def _sources(images: Any) -> list[tuple[str, Any]]:
     """A name for each image, and its file or pixels."""
     # An array is one image, unless its last axis is too long to be the colours.
-    shape = images.shape if isinstance(images, np.ndarray) else ()
+    shape: tuple[int, ...] = images.shape if isinstance(images, np.ndarray) else ()
     single = len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
     several = isinstance(images, Iterable) and not (single or isinstance(images, str))
     sources: list[tuple[str, Any]] = []

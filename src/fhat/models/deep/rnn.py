@@ -7,28 +7,15 @@ from math import prod
 import numpy as np
 
 from fhat.core.settings import one_of, setting, whole
-from fhat.core.splits import Forward, Splits
 from fhat.data.sample import Sample
 from fhat.errors import UnsuitableError, listing
 from fhat.models.deep.backend import Tensor, to_tensor
-from fhat.models.deep.method import NetworkMethod, PublicNetwork, Validation
+from fhat.models.deep.method import NetworkMethod, PublicNetwork
 from fhat.models.deep.network import Layer
 from fhat.models.deep.recurrence import GATES, Recurrence
 from fhat.models.deep.scaling import Scaling
 from fhat.models.deep.shapes import lagged_columns, row_shape
 from fhat.numerics.arrays import Array, Floats, Ints
-from fhat.numerics.randomness import Seed
-
-
-@dataclass(frozen=True)
-class Chronological:
-    """The default folds: rows of lags overlap in time, so only later ones may be held out."""
-
-    structured = True
-
-    def splits(self, sample: Sample, seed: Seed, repeat: int) -> Splits:
-        lagged = lagged_columns(sample.design)
-        return (Forward(folds=3) if lagged else Validation(100)).splits(sample, seed, repeat)
 
 
 @dataclass(frozen=True)
@@ -53,7 +40,6 @@ class Rnn(NetworkMethod):
 
     name = "rnn"
     title = "Recurrent neural network"
-    default_cv = Chronological()
 
     def adapt(self, sample: Sample) -> Sample:
         _places(sample, self.steps)

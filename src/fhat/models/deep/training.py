@@ -1,8 +1,8 @@
 """The one training loop: minibatches, dropout, penalties and Adam (ISL section 10.7).
 
-All weights lie in one flat tensor, so a step of Adam is a few operations whatever the network;
-`torch.optim` spends longer than that in Python. Every random number comes from NumPy generators
-that belong to the run, so runs on different threads cannot disturb each other.
+All weights lie in one flat tensor, so a step of Adam is one call of PyTorch's fused kernel;
+`torch.optim` spends longer than that on its way to the kernel. Every random number comes from NumPy
+generators that belong to the run, so runs on different threads cannot disturb each other.
 """
 
 import math
@@ -133,13 +133,13 @@ class Run:
         self.penalised = self._flat([np.full_like(values, values.ndim > 1) for values in arrays])
         self.average = self.weights.clone()
         self.averaged = self.views(self.average)
-        self.mean, self.square, self.scratch = (torch.zeros_like(self.weights) for _ in range(3))
+        self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
 
         self.shuffler = generator(plan.seed, 1)
         batches = -(-len(sample) // plan.batch_size)
         self.bounds = (np.arange(batches + 1) * len(sample) // batches).tolist()
         self.pieces = [Piece(self, number) for number in range(self._count_pieces(batches))]
-        self.steps = 0
+        self.steps, self.step_count = 0, self.weights.new_zeros(())
         self.losses: list[float] = []  # per epoch: the squared error or log loss met on the way
 
     def views(self, flat: Tensor) -> list[Tensor]:
@@ -204,17 +204,25 @@ class Run:
 
     def _step(self, gradient: Tensor, rows: int) -> None:
         """One step of Adam. The gradient is of a sum over rows, and so are the running means."""
-        plan, scratch = self.plan, self.scratch
+        plan = self.plan
         self.steps += 1
         if plan.ridge:
             gradient.addcmul_(self.weights, self.penalised, value=plan.ridge * rows)
         if plan.lasso:
-            torch.sign(self.weights, out=scratch)
-            gradient.addcmul_(scratch, self.penalised, value=plan.lasso * rows)
-        self.mean.lerp_(gradient, 1 - _MOMENTUM)
-        self.square.lerp_(gradient.mul_(gradient), 1 - _MEMORY)
-        young = math.sqrt(1 - _MEMORY**self.steps)  # The running means start from 0.
-        torch.sqrt(self.square, out=scratch).add_(_FLOOR * rows * young)
-        size = plan.learning_rate * young / (1 - _MOMENTUM**self.steps)
-        self.weights.addcdiv_(self.mean, scratch, value=-size)
+            gradient.addcmul_(self.weights.sign(), self.penalised, value=plan.lasso * rows)
+        torch._fused_adam_(
+            *([self.weights], [gradient], [self.mean], [self.square], []),
+            [self.step_count.fill_(self.steps)],
+            lr=plan.learning_rate,
+            beta1=_MOMENTUM,
+            beta2=_MEMORY,
+            weight_decay=0.0,
+            eps=_FLOOR * rows,
+            amsgrad=False,
+            maximize=False,
+        )
         self.average.lerp_(self.weights, (_RECENCY + 1) / (_RECENCY + self.steps))
+        if self.steps % 128 == 0:
+            # What belongs to idle units decays towards denormal numbers, which can be very slow.
+            for values in (self.weights, self.average, self.mean, self.square):
+                values.copy_(values.hardshrink(1e-20))
