@@ -114,6 +114,8 @@ def test_one_neighbour_errs_as_cover_and_hart_say_when_x_tells_nothing():
 def test_a_class_may_be_absent_from_a_training_set():
     scenario = fh.Scenario(x=X, probabilities=lambda x: [[0.97, 0.02, 0.01]] * len(x))
     assert_allclose(fh.bias_variance("knn", scenario, 40, k=25).table["test_error"], 0.03)
+    rare = fh.Scenario(x=X, probabilities=lambda x: 1e-9)
+    assert_allclose(fh.bias_variance("glm", rare, 4).table["test_error"], 1e-9, rtol=1e-6)
 
 
 def test_leave_one_out_estimates_its_closed_form():
@@ -177,7 +179,7 @@ def test_threads_and_a_cluster_give_the_same_figures():
         alone = run()
     finally:
         fh.set_threads(None)
-    options = {"processes": False, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {"processes": False, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with distributed.Client(n_workers=1, protocol="tcp", **options) as client:
         remote = run(executor=client)
     assert all(a.equals(b) and a.equals(c) for a, b, c in zip(usual, alone, remote, strict=True))

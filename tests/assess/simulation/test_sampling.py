@@ -57,6 +57,17 @@ def test_ridge_is_judged_against_the_unpenalised_truth():
     assert "gives no intervals" in said(result)
 
 
+def test_a_term_that_selection_leaves_out_counts_as_zero():
+    result = fh.sampling_distribution("subset", fh.scenarios.noise_predictors(2), 10, size=1)
+    assert result.table["term"].tolist() == ["(Intercept)", "x1", "x2", "x3"]
+    assert result.table["sd"][2:].tolist() == [0, 0]
+    assert result.plot().to_bytes("png")
+
+
+def test_a_discriminant_is_not_held_to_the_log_odds():
+    assert fh.sampling_distribution("lda", "mixture", 4).table["truth"].isna().all()
+
+
 def test_warnings_in_the_repeats_are_counted():
     scenario = fh.Scenario(x=X, probabilities=lambda x: expit(6 * x[:, 0] - 6))
     with pytest.warns(fh.FhatWarning, match="training sets gave a warning.*separat"):

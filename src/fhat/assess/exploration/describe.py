@@ -47,8 +47,8 @@ class Description:
     def table(self) -> pd.DataFrame:
         """A row per numeric column and group. Dates count as days since 1970."""
         columns, groups, _ = self.figures.shape
-        figures = pd.DataFrame(self.figures.reshape(-1, len(STATISTICS)), columns=list(STATISTICS))
-        figures = figures.astype({"n": int, "missing": int})
+        figures = dict(zip(STATISTICS, self.figures.reshape(-1, len(STATISTICS)).T, strict=True))
+        figures |= {name: figures[name].astype(int) for name in ("n", "missing")}
         return self._keyed(
             np.repeat(self.numeric, groups), np.tile(range(groups), columns), figures
         )
@@ -66,7 +66,7 @@ class Description:
             share = tally / np.bincount(groups)[group]
             parts.append(pd.DataFrame(part | {"count": tally, "share": share}))
         found = pd.concat(parts[1:] or parts, ignore_index=True)
-        return self._keyed(found.pop("column"), found.pop("group").astype(int), found)
+        return self._keyed(found.pop("column"), found.pop("group").to_numpy(int), dict(found))
 
     @cached_property
     def missing(self) -> pd.Series:
@@ -75,10 +75,12 @@ class Description:
         gaps |= {name: is_missing(factor).sum() for name, factor in self.factors.items()}
         return pd.Series({name: gaps[name] for name in self.names}, dtype=int)
 
-    def _keyed(self, names: Any, groups: Any, figures: pd.DataFrame) -> pd.DataFrame:
-        keys = self.groups.keys.iloc[groups].reset_index(drop=True)
-        keys = keys.rename(columns={name: f"{name}_group" for name in ("column", *figures)})
-        return pd.concat([pd.DataFrame({"column": names}), keys, figures], axis=1)
+    def _keyed(self, names: Any, groups: Any, figures: dict[Any, Any]) -> pd.DataFrame:
+        keys = {
+            f"{name}_group" if name in ("column", *figures) else name: levels.array[groups]
+            for name, levels in self.groups.keys.items()
+        }
+        return pd.DataFrame({"column": names, **keys, **figures})
 
     def finding(self) -> str:
         numeric, factors = len(self.numeric), len(self.factors)

@@ -13,6 +13,7 @@ from fhat.display.numbers import number
 from fhat.display.values import Block, Doubt, Facts, Summary, Table, shows_summary
 from fhat.errors import count
 from fhat.numerics.arrays import Floats
+from fhat.numerics.summaries import bin_counts, round_breaks
 
 _MOST_PANELS, _MOST_LINES = 8, 6
 FIGURES = ["estimate", "std_error", "conf_low", "conf_high"]
@@ -104,7 +105,8 @@ class SamplingDistribution:
         marks: list[Mark] = [Rule(x=self.level, label="claimed", colour=INK)]
         for colour, (label, rows) in enumerate(groups):
             rows = rows[rows["term"].isin(terms)].dropna(subset="coverage")
-            at = -rows["term"].map(terms.index) - 0.15 * (colour - (len(groups) - 1) / 2)
+            shift = 0.15 * (colour - (len(groups) - 1) / 2)
+            at = [-terms.index(term) - shift for term in rows["term"]]
             value, margin = rows["coverage"], 2 * rows["coverage_se"]
             marks.append(Intervals(at, value, value - margin, value + margin, label, colour, True))
         if self.table["coverage"].notna().any():
@@ -122,12 +124,14 @@ class SamplingDistribution:
             values = self.draws[:, rows.index[rows["term"] == term], 0].ravel()
             values = values[np.isfinite(values)]
             if len(values) and not np.array_equal(values, earlier):  # type: ignore[arg-type]
-                reach = np.quantile(values, [0.002, 0.998])
-                heights, edges = np.histogram(values, 30, tuple(reach), density=True)
-                marks.append(Outline(edges, heights, label, colour))
+                low, high = np.quantile(values, [0.002, 0.998])
+                breaks = round_breaks(low, high, 25)
+                density = bin_counts(values, breaks) / np.diff(breaks) / len(values)
+                marks.append(Outline(breaks, density, label, colour))
             earlier = values
         if len(marks) == 1:
             marks = [replace(marks[0], label="")]  # type: ignore[type-var]
         truth = self.cells.loc[self.cells["term"] == term, "truth"].iloc[0]
-        marks.append(Rule(x=truth, label=f"truth: {number(truth)}", colour=INK))
+        if not np.isnan(truth):
+            marks.append(Rule(x=truth, label=f"truth: {number(truth)}", colour=INK))
         return Chart(term, "Estimate", "Density", marks)

@@ -46,7 +46,9 @@ class Stretch:
 
     def sample(self, x: Floats, y: Array) -> Sample:
         """A training set, with its knots and scales learned afresh."""
-        return suited(self.candidates[0], self.encoded(x, y))
+        sample = self.encoded(x, y)
+        # Rows of one class predict that class, and never reach the method.
+        return sample if sample.n_classes and not np.ptp(y) else suited(self.candidates[0], sample)
 
     def encoded(self, x: Floats, y: Array) -> Sample:
         design, frame = self.design, self._frame(x, y)
@@ -83,10 +85,7 @@ class Stretch:
         else:
             rows = replay(train.design, self._frame(points))[0]
             self._require_all(rows, points)
-        predictions = predict_candidates(self.seeded(seed), train, rows)
-        if self.design.classes and predictions.ndim == 2:  # the mean of a 0/1 response
-            return np.stack([1 - predictions, predictions], axis=-1)
-        return predictions
+        return predict_candidates(self.seeded(seed), train, rows)
 
     def _frame(self, x: Floats, y: Array | None = None) -> Frame:
         places = dict(zip(self.names, range(len(self.names)), strict=True))

@@ -99,7 +99,7 @@ def _run_group(plan: tuple[Path, list[list[str]], float], group: Group) -> tuple
     """The figures of each repeat and cell, and a doubt for each repeat that has any."""
     path, terms, level = plan
     draws, doubts = np.full((group.size, sum(map(len, terms)), len(FIGURES)), np.nan), list[str]()
-    classes, unknown = path.stretches[0].design.classes, draws[0, 0].copy()
+    classes, not_selected = path.stretches[0].design.classes, [0, np.nan, np.nan, np.nan]
     for row, x, y, seed in zip(draws, *group.drawn(), strict=True):
         stop_if_cancelled()
         if classes and len(np.unique(y)) < len(classes):
@@ -107,7 +107,7 @@ def _run_group(plan: tuple[Path, list[list[str]], float], group: Group) -> tuple
             continue
         fits = [fit for stretch in path.stretches for fit in stretch.fits(x, y, seed)]
         found = zip((_coefficients(fit, level) for fit in fits), terms, strict=True)
-        row[:] = [figures.get(term, unknown) for figures, own in found for term in own]
+        row[:] = [figures.get(term, not_selected) for figures, own in found for term in own]
         doubts += [doubt for fit in fits for doubt in fit.doubts][:1]
     return draws, doubts
 
@@ -124,6 +124,7 @@ def _cells(scenario: Scenario, path: Path, x: Floats, y: Any, given: Any) -> pd.
         fits = stretch.fits(x, y, 0)
         terms = list(dict.fromkeys(term for fit in fits for term in _coefficients(fit)))
         truth = _noiseless(scenario, stretch, fits[0]) if given is None else _checked(given, terms)
+        terms = list(truth) if truth.keys() > set(terms) else terms  # those not selected here too
         columns = {"term": terms, "truth": [truth.get(term, np.nan) for term in terms]}
         for place in range(len(tables), len(tables) + len(fits)):
             tables.append(pd.DataFrame(path.values(place) | columns, [place] * len(terms)))
@@ -143,7 +144,12 @@ def _noiseless(scenario: Scenario, stretch: Stretch, fit: Fit) -> dict[str, floa
     x, method = scenario.population(), fit.method
     mean = scenario.truth(x).mean
     if not (hasattr(fit.model, "inference") and "weights" in method.accepts):
-        method = catalogue.find("logistic" if scenario.classes else "lm").build()
+        if not scenario.classes:
+            method = catalogue.find("glm").build(family=getattr(method, "family", None))
+        elif hasattr(method, "family"):
+            method = catalogue.find("logistic").build()
+        else:  # Coefficients that are not log odds, such as a discriminant's, have no such truth.
+            return {}
     if scenario.classes:
         rows, classes = np.nonzero(mean > 0)
         sample = stretch.encoded(x, classes[: len(x)]).take(rows)
