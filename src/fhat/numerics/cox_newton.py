@@ -9,6 +9,7 @@ from fhat.numerics.partial_likelihood import Evaluation, PartialLikelihood
 from fhat.numerics.threads import block_rows, map_blocks, stop_if_cancelled
 
 _MOST_STEPS = 200
+_BLOCK_CELLS = 1 << 20
 _RANK_TOLERANCE = 1e-11
 # Limits on the gain that a step promises, per event.
 _FLAT, _CONVERGED = 1e-11, 1e-16
@@ -64,12 +65,12 @@ def maximise(likelihood: PartialLikelihood, columns: Floats, offset: Floats | No
     gains: list[float] = []
     for _ in range(_MOST_STEPS):
         stop_if_cancelled()
-        score = columns @ current.gradient
+        score = _score(columns, current.gradient)
         step = steady_inverse(information) @ score
         gains.append(float(score @ step))
         if gains[-1] <= _CONVERGED * events or max(gains[-2:]) <= _FLAT * events:
             break
-        move = step @ columns
+        move = _move(columns, step)
         if gains[-1] <= _FLAT * events and np.ptp(move) > 0.1:
             drift = step  # Hazards still change by a tenth, yet the likelihood gains nothing.
             break
@@ -83,6 +84,17 @@ def maximise(likelihood: PartialLikelihood, columns: Floats, offset: Floats | No
         drift = _spent_direction(current, information, slopes, columns, eta)
     converged = gains[-1] <= _FLAT * events or bool(drift.any())
     return Maximum(kept, slopes, drift, information, current, null_value, gains[0], converged)
+
+
+def _score(columns: Floats, gradient: Floats) -> Floats:
+    size = max(_BLOCK_CELLS // len(gradient), 1)
+    parts = map_blocks(lambda part: np.dot(columns[part], gradient), len(columns), size)
+    return np.concatenate([np.empty(0), *parts])
+
+
+def _move(columns: Floats, step: Floats) -> Floats:
+    size = _BLOCK_CELLS // len(step) + 1
+    return np.concatenate(map_blocks(lambda rows: step @ columns[:, rows], columns.shape[1], size))
 
 
 def _spent_direction(

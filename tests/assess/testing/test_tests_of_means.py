@@ -64,6 +64,9 @@ def test_an_untestable_column_is_not_counted():
     [
         (lambda: fh.t_test([0.1, 0.1, 0.1]), "no variation"),
         (lambda: fh.t_test([1, 2], [3]), "too few values"),
+        (lambda: fh.t_test(["a", "b"]), "no numeric column"),
+        (lambda: fh.t_test([1, 2], 5), "mu=5"),
+        (lambda: fh.t_test([1, 2], ["a", "b"]), "use a formula"),
         (lambda: fh.t_test([]), "too few values"),
         (lambda: fh.t_test([1, 2, np.inf]), "infinite at row 3"),
         (lambda: fh.t_test([1, 2], [3, 4, 5], paired=True), "have 2 and 3 rows"),

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import linprog
 
 import fhat as fh
 from tests.models.survival.examples import delayed_publication
@@ -137,9 +138,23 @@ def test_an_infinite_coefficient_is_named():
 @pytest.mark.parametrize("n", [12, 400])
 def test_a_predictor_that_orders_the_events_is_infinite(n):
     time = np.random.default_rng(0).exponential(size=n)
-    with pytest.warns(fh.FhatWarning, match="`x` is infinite: it tells exactly"):
+    with pytest.warns(fh.FhatWarning, match="`x` is infinite: it singles out"):
         fit = fh.cox("Surv(t, d) ~ x", {"t": time, "d": np.ones(n), "x": -time})
     assert fit.coef["x"] == np.inf and fit.glance()["concordance"] == 1
+
+
+@pytest.mark.parametrize(("n", "p"), [(6, 2), (12, 6), (25, 17), (40, 33)])
+def test_infinite_exactly_when_some_direction_never_lowers_the_likelihood(n, p):
+    random, found = np.random.default_rng(n), set()
+    for _ in range(25):
+        x, event = random.normal(size=(n, p)), np.append(True, random.random(n - 1) < 0.8)
+        x[:, 0] = x[:, 0] > 0.5
+        leads = np.vstack([x[row] - x[row + 1 :] for row in np.flatnonzero(event)])
+        best = linprog(-leads.sum(axis=0), -leads, np.zeros(len(leads)), bounds=(-1, 1))
+        fit = fh.cox(x, np.column_stack([np.arange(n), event]))
+        assert np.isinf(fit.coef).any() == (best.fun < -1e-7)
+        found.add(best.fun < -1e-7)
+    assert len(found) == 2
 
 
 def test_one_wild_value_is_not_taken_for_an_infinite_coefficient():

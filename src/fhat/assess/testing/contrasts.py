@@ -116,7 +116,7 @@ def _require_groups(label: str, groups: int) -> None:
 def _linear_fit(first: Any, data: Any) -> Fit:
     if not isinstance(first, str):
         if data is not None:
-            first, data = "value ~ factor(group)", {"value": first, "group": data}
+            first, data = "value ~ group", {"value": first, "group": pd.Categorical(data)}
         else:
             names, values, _ = numeric_columns(first)
             _require_groups("group", len(names))

@@ -57,7 +57,7 @@ def samples_of(first: Any, second: Any, groups: Any, paired: Any) -> Samples:
         raise SettingError('`groups` picks two levels of a formula such as "x ~ group". Omit it.')
     else:
         found = _of_values(first, second)
-    if not found.names:
+    if found.first.shape[1] == 0:
         raise DataError("There is no numeric column to test. Convert some to numbers.")
     if flag("paired", paired):
         if found.second is None or len(found.first) != len(found.second):
@@ -81,7 +81,13 @@ def _of_values(first: Any, second: Any) -> Samples:
     own = getattr(first, "name", None)
     if second is None:
         return Samples([str(own or "")] if single else names, values, single=single, notes=notes)
+    if np.isscalar(second):
+        raise SettingError(f"The second sample is one value. For a null mean, use mu={second!r}.")
     other_names, others, _ = numeric_columns(second)
+    if not other_names:
+        raise DataError(
+            'The second sample is not numbers. If it labels groups, use a formula: "x ~ group".'
+        )
     other = getattr(second, "name", None)
     if len(names) != len(other_names):
         raise DataError(

@@ -37,7 +37,8 @@ def infinite_coefficients(sample: Sample, drift: Floats) -> tuple[Floats, list[s
     names = listing(sample.design.columns[at] for at in running)
     one = len(running) == 1
     cause = _eventless(sample, running) or (
-        f"{'it tells' if one else 'together they tell'} exactly which rows have their events first"
+        f"{'it singles' if one else 'together they single'} out rows that always have their events "
+        "before the others, or never have one"
     )
     return limits, [
         f"The coefficient{'s' * (not one)} of {names} {'is' if one else 'are'} infinite: {cause}. "
