@@ -1,7 +1,7 @@
 """What R's `summary` and `hist` compute.
 
-pandas' `describe` selects each quantile of each column separately, and is several times slower
-than one sort of a block of columns.
+pandas' `describe` takes one column at a time, on one thread, and is several times slower on a
+wide table than one pass over a block of columns.
 """
 
 import math
@@ -11,6 +11,7 @@ import numpy as np
 from fhat.numerics.arrays import Floats, Ints
 
 STATISTICS = ("n", "missing", "mean", "sd", "min", "q1", "median", "q3", "max")
+_LONGEST_SORTED = 4096
 
 
 def summarise(columns: Floats) -> Floats:
@@ -18,15 +19,19 @@ def summarise(columns: Floats) -> Floats:
 
     Quantiles are R's type 7.
     """
-    columns.sort(axis=1)
-    length = columns.shape[1]
-    gaps = np.isnan(columns[:, -1]).any()
-    n = length - np.isnan(columns).sum(axis=1) if gaps else np.full(len(columns), length)
+    length, missing = columns.shape[1], np.isnan(columns)
+    gaps = missing.any()
+    n = length - missing.sum(axis=1) if gaps else np.full(len(columns), length)
     place = np.maximum(n - 1, 0)[:, None] * np.linspace(0, 1, 5)
-    below, above = (
-        np.take_along_axis(columns, rounded(place).astype(np.intp), axis=1)
-        for rounded in (np.floor, np.ceil)
-    )
+    ranks = np.array([np.floor(place), np.ceil(place)], np.intp)
+    if length <= _LONGEST_SORTED:
+        columns.sort(axis=1)
+    else:
+        for at, (column, known) in enumerate(zip(columns, n, strict=True)):
+            if known < length:
+                column[:known], column[known:] = column[~missing[at]], np.nan
+            _select(column[: max(known, 1)], np.unique(ranks[:, at]))
+    below, above = (np.take_along_axis(columns, each, axis=1) for each in ranks)
     with np.errstate(all="ignore"):  # Empty and infinite columns rightly give NaN.
         quantiles = np.where(below == above, below, (1 - place % 1) * below + place % 1 * above)
         # Measured from a value near the middle, so that a large offset costs no digits.
@@ -39,6 +44,20 @@ def summarise(columns: Floats) -> Floats:
         squares = np.einsum("ij,ij->i", columns, columns) - total * total / n
         sd = np.sqrt(squares / np.where(n > 1, n - 1, np.nan))
         return np.column_stack([n, length - n, middle + total / n, sd, quantiles])
+
+
+def _select(values: Floats, ranks: Ints) -> None:
+    """Put the values of these rising ranks where a sort would, in linear time."""
+    if len(ranks):
+        middle = (len(ranks) - 1) // 2
+        rank = ranks[middle]
+        if 0 < rank < len(values) - 1:
+            values.partition(rank)
+        else:
+            extreme = values.argmax() if rank else values.argmin()
+            values[[rank, extreme]] = values[[extreme, rank]]
+        _select(values[:rank], ranks[:middle])
+        _select(values[rank + 1 :], ranks[middle + 1 :] - rank - 1)
 
 
 def round_breaks(low: float, high: float, bins: int) -> Floats:

@@ -95,10 +95,12 @@ def test_nist_means_and_sds_reach_what_float64_allows(name):
         assert_allclose(found[figure], certified[figure], rtol=10**-digits)
 
 
-def test_grouped_figures_with_gaps_agree_with_pandas():
+@pytest.mark.parametrize("rows", [200, 20_000], ids=["sorted", "selected"])
+def test_grouped_figures_with_gaps_agree_with_pandas(rows):
     random = np.random.default_rng(0)
-    data = pd.DataFrame(random.normal(size=(200, 3)), columns=[*"abc"])
-    data = data.mask(random.random(data.shape) < 0.3).assign(n=random.choice([*"pq", None], 200))
+    data = pd.DataFrame(random.normal(size=(rows, 3)), columns=[*"abc"])
+    data = data.mask(random.random(data.shape) < 0.3).assign(n=random.choice([*"pq", None], rows))
+    data["c"] = data["c"].round().where(data["n"] != "p")  # ties, and a group with no value
     found = fh.describe(data, by="n").table
     expected = pd.concat([data.groupby("n", dropna=False)[name].describe() for name in "abc"])
     assert_allclose(found[["n", "mean", "sd", "min", "q1", "median", "q3", "max"]], expected)

@@ -1,6 +1,6 @@
 """R's `summary` of a table, overall or by group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -173,7 +173,7 @@ def describe(data: Any, columns: Any = None, *, by: Any = None) -> Description:
             "refuse and pictures leave out. Correct them, or make them missing."
         )
     warn(doubts)
-    kept = frame.detached({})
+    kept = replace(frame, converted=dict(factors)).detached({})  # for pictures drawn later
     return Description(
         kept, groups, (*names,), numeric, factors, figures, int(incomplete.sum()), (*doubts,)
     )
