@@ -153,7 +153,7 @@ def regress(
         return square, total
 
     def add_products(gram: Floats, block: Floats) -> Floats:
-        gram += block.T @ block
+        gram += np.dot(block.T, block)  # `@` keeps the GIL when the result is small.
         return gram
 
     pieces = map_pieces(lambda blocks: reduce_piece(blocks, add_products), n, size)

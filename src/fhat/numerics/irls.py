@@ -10,18 +10,21 @@ from fhat.numerics.arrays import Floats
 from fhat.numerics.factorisation import Regression, regress, rough_centre
 from fhat.numerics.families import Family
 from fhat.numerics.least_squares import LinearPredictor
-from fhat.numerics.quasi_newton import approach, pilot_stride
+from fhat.numerics.quasi_newton import PILOT_SHARE, approach, pilot_rows
 from fhat.numerics.threads import map_blocks, stop_if_cancelled
 
 
 class Effort(NamedTuple):
+    """The most steps, and the mean squared change of the linear predictor at convergence."""
+
     steps: int
-    settled: float  # mean squared change of the linear predictor at convergence
+    settled: float
+    settled_after_pilot: float
 
 
-EXACT = Effort(200, 1e-14)
-ON_MANY_ROWS = Effort(200, 1e-11)  # The effect on the standard errors then averages out.
-FOR_A_PILOT = Effort(9, 1e-4)
+# On many rows, the effect of the last change on the standard errors averages out.
+EXACT = Effort(200, 1e-14, 1e-10)
+FOR_A_PILOT = Effort(9, 1e-4, 0.05)
 STALLED = 1e-10  # a fall in deviance too small to matter
 DRIFTING = 0.01  # a change in a row's linear predictor that is large for a stalled step
 _GRADIENT_BLOCK = 1 << 18  # values; large, so that little time is spent holding the GIL
@@ -79,13 +82,15 @@ def irls(
     result, point = None, np.zeros(len(shift) + 1)
     point[0] = intercept * _flat(y, family, weights, offset)
     pilot = _pilot(x, y, family, weights, offset, intercept)
+    settled = effort.settled if pilot is None else effort.settled_after_pilot
     if pilot is None:
         result = regress(x, shift, intercept, partial(target, None))
         step, kept = step_of(result) - point, result.space.kept
     else:
+        if effort is EXACT:
+            pilot = _approach(x, y, family, weights, offset, pilot)
         level = pilot.level + (shift - pilot.space.centre) @ pilot.slopes
         step, kept = np.append(level, pilot.slopes) - point, pilot.space.kept
-        effort = ON_MANY_ROWS
 
     # A first step that leaves the family's range is drawn back towards the flat fit.
     deviance, stalls = np.inf, 0
@@ -106,7 +111,7 @@ def irls(
         fall = result.explained + result.level**2 * weight
         stalled = family.can_separate and fall < STALLED * min(unit, weight / len(y) * 1e12)
         stalls = stalls + 1 if stalled else 0
-        enough = effort.settled * weight * _squared_unit(family, as_line(point, result))
+        enough = settled * weight * _squared_unit(family, as_line(point, result))
         if stalls == 3 or fall <= enough:
             # Near a maximum the steps vanish. Without one, each moves some rows as far as the
             # last did. If a fraction of the rows has a maximum, so have they all.
@@ -145,16 +150,24 @@ def _pilot(
     offset: Floats | None,
     intercept: bool,
 ) -> LinearPredictor | None:
-    """On many rows, a fit to a fraction of them, then steps that cost a third of Newton's."""
-    stride = pilot_stride(*x.shape)
-    if stride is None or x.shape[1] == 0:
+    """On many rows, a fit to a fraction of them saves the first passes over all."""
+    if (some := pilot_rows(x, y, weights, offset)) is None:
         return None
-    part = [None if values is None else values[::stride].copy() for values in (weights, offset)]
-    some = x[::stride].copy("K"), y[::stride].copy()
-    pilot = irls(*some, family, part[0], part[1], intercept, FOR_A_PILOT)
-    line, space = pilot.line, pilot.line.space
-    if not (pilot.converged and pilot.drift is None and space.kept.all()):
-        return None
+    pilot = irls(some[0], some[1], family, some[2], some[3], intercept, FOR_A_PILOT)
+    sound = pilot.converged and pilot.drift is None and pilot.line.space.kept.all()
+    return pilot.line if sound else None
+
+
+def _approach(
+    x: Floats,
+    y: Floats,
+    family: Family,
+    weights: Floats | None,
+    offset: Floats | None,
+    line: LinearPredictor,
+) -> LinearPredictor:
+    """Steps from the pilot's curvature: each costs a third of Newton's, or less."""
+    space = line.space
     if np.any(np.abs(space.centre) > 1e4 * space.spread):
         return line
 
@@ -168,10 +181,16 @@ def _pilot(
     def gradient_at(point: Floats) -> Floats:
         size = max(_GRADIENT_BLOCK // x.shape[1], 1024)
         sums = np.sum(map_blocks(partial(scores, point), len(x), size), axis=0)
-        return np.append(intercept * sums[0], sums[1:] - sums[0] * space.centre)
+        return np.append(space.intercept * sums[0], sums[1:] - sums[0] * space.centre)
 
     inverse = np.diag(np.full(x.shape[1] + 1, 1 / space.total_weight))
     inverse[1:, 1:] = space.inverse_root @ space.inverse_root.T
-    enough = ON_MANY_ROWS.settled / 2 * stride * space.total_weight * _squared_unit(family, line)
-    point = approach(np.append(line.level, line.slopes), inverse / stride, gradient_at, enough)
+    enough = (
+        EXACT.settled_after_pilot
+        / 2
+        * PILOT_SHARE
+        * space.total_weight
+        * _squared_unit(family, line)
+    )
+    point = approach(np.append(line.level, line.slopes), inverse / PILOT_SHARE, gradient_at, enough)
     return replace(line, level=point[0], slopes=point[1:])

@@ -5,6 +5,7 @@ to the maximum the gradient is enough, and Newton's method checks the result.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -12,17 +13,30 @@ from fhat.numerics.arrays import Floats
 from fhat.numerics.threads import stop_if_cancelled
 
 _MOST_STEPS = 16
-_PILOT_ROWS = 25_000
-# On wide data Newton's steps are so dear that a rougher pilot and more cheap steps pay.
-_PILOT_ROWS_PER_COLUMN = 60, 600
+PILOT_SHARE = 7  # A pilot has one row in so many, and may have a pilot of its own.
+_FEWEST_PILOT_ROWS = 2000
+_FEWEST_PER_COLUMN = 60
+_LONGEST_RUN = 32  # Consecutive rows are quicker to gather.
 
 
-def pilot_stride(rows: int, columns: int) -> int | None:
-    """Every so many rows make a pilot fit; None where all the rows are too few to need one."""
-    fewest, most = (each * (columns + 1) for each in _PILOT_ROWS_PER_COLUMN)
-    stride = rows // min(max(_PILOT_ROWS, fewest), most)
-    # An odd stride is less likely to fall in step with a pattern in the rows.
-    return stride - 1 + stride % 2 if stride >= 3 else None
+def pilot_rows(x: Floats, *per_row: Any) -> list[Any] | None:
+    """Evenly spread rows of each array, or None where all the rows are too few to need a pilot."""
+    n, columns = x.shape
+    if columns == 0 or n < PILOT_SHARE * max(_FEWEST_PILOT_ROWS, _FEWEST_PER_COLUMN * columns):
+        return None
+    run = min(n // (PILOT_SHARE * _FEWEST_PILOT_ROWS), _LONGEST_RUN)
+    runs = n // (run * PILOT_SHARE)
+
+    def gathered(values: Any) -> Any:
+        """Along the last axis."""
+        spans = values[..., : runs * run * PILOT_SHARE].reshape(*values.shape[:-1], runs, -1)
+        return spans[..., :run].reshape(*values.shape[:-1], -1)
+
+    if x.flags.f_contiguous:
+        some = np.ascontiguousarray(gathered(x.T)).T
+    else:
+        some = x.take(gathered(np.arange(n)), axis=0)
+    return [some, *(None if values is None else gathered(values).copy() for values in per_row)]
 
 
 def approach(

@@ -13,7 +13,7 @@ import numpy as np
 from fhat.numerics import irls
 from fhat.numerics.arrays import EPSILON, Floats, Ints
 from fhat.numerics.factorisation import ColumnSpace, regress, rough_centre
-from fhat.numerics.quasi_newton import approach, pilot_stride
+from fhat.numerics.quasi_newton import PILOT_SHARE, approach, pilot_rows
 from fhat.numerics.threads import block_rows, map_blocks, map_pieces, stop_if_cancelled
 
 _CACHED_VALUES = 1 << 17
@@ -84,8 +84,9 @@ def fit_softmax(
     effort: irls.Effort = irls.EXACT,
 ) -> SoftmaxFit:
     """Each step takes O(n (classes p)^2) time and O((classes p)^2) memory."""
-    start = _pilot(x, y, classes, weights, intercept)
-    if start is None:
+    pilot = _pilot(x, y, classes, weights, intercept)
+    settled = effort.settled if pilot is None else effort.settled_after_pilot
+    if pilot is None:
         space = _space(x, weights, intercept)
         step = np.zeros((classes - 1, space.rank))
         if space.rank == 0:
@@ -95,7 +96,8 @@ def fit_softmax(
             totals = np.bincount(y, weights, classes)
             step[:, 0] = np.log(totals[1:] / totals[0])
     else:
-        space, step, effort = start.space, start.point, irls.ON_MANY_ROWS
+        space = pilot.lines.space
+        step = _approach(x, y, weights, pilot) if effort is irls.EXACT else pilot.lines.point
 
     point, deviance, stalls = np.zeros_like(step), np.inf, 0
     unit = 1.0 if weights is None else float(weights.mean())
@@ -109,9 +111,9 @@ def fit_softmax(
         step = (covariance @ gradient).reshape(point.shape)
         fall = float(step.ravel() @ gradient)
         stalls = stalls + 1 if fall < irls.STALLED * unit else 0
-        if stalls == 3 or fall <= effort.settled * information.diagonal().mean():
+        if stalls == 3 or fall <= settled * information.diagonal().mean():
             drift = Softmax(space, step)
-            moving = start is None and np.ptp(drift.scores(x), axis=0).max() > irls.DRIFTING
+            moving = pilot is None and np.ptp(drift.scores(x), axis=0).max() > irls.DRIFTING
             if stalls == 3 or not moving:
                 lines, deviance = Softmax(space, point + step), max(deviance - fall, 0.0)
                 return SoftmaxFit(lines, covariance, deviance, True, drift if moving else None)
@@ -157,7 +159,7 @@ def _derivatives(
             deviance += surprise.sum() if prior is None else surprise @ prior
             scaled = chances if prior is None else chances * np.sqrt(prior)
             spread = (scaled[:, None, :] * columns).reshape(point.size, -1)
-            products += spread @ spread.T
+            products += np.dot(spread, spread.T)
             gradient += _shortfalls(chances, y[rows], prior) @ columns.T
         return deviance, gradient, products
 
@@ -172,19 +174,21 @@ def _derivatives(
 
 def _pilot(
     x: Floats, y: Ints, classes: int, weights: Floats | None, intercept: bool
-) -> Softmax | None:
-    """On many rows, a fit to a fraction of them, then steps that need only the gradient."""
-    stride = pilot_stride(*x.shape)
-    if stride is None or not np.bincount(y[::stride], minlength=classes).all():
+) -> SoftmaxFit | None:
+    """On many rows, a fit to a fraction of them saves the first passes over all."""
+    some = pilot_rows(x, y, weights)
+    if some is None or not np.bincount(some[1], minlength=classes).all():
         return None
-    some = x[::stride].copy("K"), y[::stride].copy()
-    part = None if weights is None else weights[::stride].copy()
-    pilot = fit_softmax(*some, classes, part, intercept, irls.FOR_A_PILOT)
+    pilot = fit_softmax(some[0], some[1], classes, some[2], intercept, irls.FOR_A_PILOT)
+    sound = pilot.converged and pilot.drift is None and pilot.lines.space.kept.all()
+    return pilot if sound else None
+
+
+def _approach(x: Floats, y: Ints, weights: Floats | None, pilot: SoftmaxFit) -> Floats:
+    """Steps from the pilot's curvature, which need only the gradient."""
     space, shape = pilot.lines.space, pilot.lines.point.shape
-    if not (pilot.converged and pilot.drift is None and space.kept.all()):
-        return None
     if np.any(np.abs(space.centre) > 1e4 * space.spread):
-        return pilot.lines
+        return pilot.lines.point
 
     def scores(lines: Softmax, rows: slice) -> Floats:
         prior = None if weights is None else weights[rows]
@@ -194,10 +198,9 @@ def _pilot(
 
     def gradient_at(point: Floats) -> Floats:
         lines = Softmax(space, point.reshape(shape))
-        sums = map_blocks(partial(scores, lines), len(x), block_rows(x.shape[1] + classes))
-        return (np.sum(sums, axis=0)[:, 1 - intercept :] @ lines.whitening()).ravel()
+        sums = map_blocks(partial(scores, lines), len(x), block_rows(x.shape[1] + shape[0]))
+        return (np.sum(sums, axis=0)[:, 1 - space.intercept :] @ lines.whitening()).ravel()
 
-    inverse = pilot.covariance / stride
-    enough = irls.ON_MANY_ROWS.settled / 2 / inverse.diagonal().mean()
-    point = approach(pilot.lines.point.ravel(), inverse, gradient_at, enough)
-    return Softmax(space, point.reshape(shape))
+    inverse = pilot.covariance / PILOT_SHARE
+    enough = irls.EXACT.settled_after_pilot / 5 / inverse.diagonal().mean()
+    return approach(pilot.lines.point.ravel(), inverse, gradient_at, enough).reshape(shape)

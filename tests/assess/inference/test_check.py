@@ -104,6 +104,12 @@ def test_the_remedies_silence_the_alarms():
     assert not fh.check(fh.lm(FORMULA, data, weights=np.exp(-data["a"]))).alarms
 
 
+def test_a_bend_in_the_log_odds():
+    data = simulated(0, n=1000)
+    data["y"] = np.random.default_rng(1).logistic(data["signal"] + 0.5 * data["b"] ** 2) > 0
+    assert "curve with `b`" in said(fh.check(fh.logistic(FORMULA, data)))
+
+
 def test_overdispersed_counts():
     result = fh.check(fh.glm("bikers ~ temp", table("Bikeshare"), family="poisson"))
     assert "Non-constant variance" in result.alarms
@@ -123,6 +129,8 @@ def test_models_with_little_to_check(formula):
 
 
 def test_refusals():
+    with pytest.warns(fh.FhatWarning), pytest.raises(fh.UnsuitableError, match="separation"):
+        fh.check(fh.logistic("y ~ x + z", hard("separation_complete")))
     with pytest.raises(fh.NotAvailableError, match="no checks for a knn fit"):
         fh.check(fh.knn(FORMULA, simulated(0), k=5))
     with pytest.raises(fh.UnsuitableError, match="4 more rows than coefficients"):

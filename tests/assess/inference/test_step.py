@@ -123,3 +123,20 @@ def test_a_quasi_family_has_no_aic():
     with pytest.raises(fh.UnsuitableError, match='criterion="p"'):
         fh.step(fit)
     assert "temp" in fh.step(fit, criterion="p").coef
+
+
+def test_a_searched_fit_can_be_saved(tmp_path):
+    carseats = table("Carseats")
+    fit = fh.step(fh.lm("Sales ~ ShelveLoc * Urban + poly(Price, 2) + Education", carseats))
+    fh.save(fit, tmp_path / "chosen.fhat")
+    loaded = fh.load(tmp_path / "chosen.fhat")
+    assert str(loaded) == str(fit)
+    assert_allclose(loaded.predict(carseats), fit.predict())
+
+
+def test_the_bootstrap_repeats_the_search():
+    fit = fh.step(fh.lm("y ~ .", noise(60, 8)))
+    searched, fixed = (fh.bootstrap(each, repeats=60).tidy() for each in (fit, fit.nominal))
+    # A weak term is often left out, so its interval ends at exactly 0.
+    assert (searched[["conf_low", "conf_high"]] == 0).any().any()
+    assert not (fixed[["conf_low", "conf_high"]] == 0).any().any()

@@ -202,6 +202,7 @@ def test_the_event_is_printed_and_can_be_set():
     usual, other = (fh.glm("default ~ balance", table("Default"), event=e) for e in (None, "No"))
     assert "Event Yes (against No)" in said(usual)
     assert "Event No (against Yes)" in said(other)
+    assert usual.settings == {"family": "binomial", "link": "logit", "event": None}
     assert_allclose(usual.predict() + other.predict(), 1)
 
 

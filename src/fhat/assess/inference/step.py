@@ -24,7 +24,6 @@ from fhat.core.fit import Fit
 from fhat.core.inference import Likelihood
 from fhat.core.protocols import Method
 from fhat.core.settings import one_of, refuse, share
-from fhat.data.design import Task
 from fhat.data.formula import Formula, expand
 from fhat.data.prepare import prepare
 from fhat.data.sample import Sample, learn
@@ -37,8 +36,11 @@ MOST_TERMS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Stepwise:
-    """A method that searches. It reads its candidates from the rows' own table, so that
-    cross-validation and the bootstrap repeat the search and not just the final fit."""
+    """A method that searches.
+
+    It reads its candidates from the rows' own table, so that cross-validation and the bootstrap
+    repeat the search and not just the final fit.
+    """
 
     method: Method
     scope: Formula
@@ -48,25 +50,11 @@ class Stepwise:
     criterion: str
     level: float
 
-    @property
-    def name(self) -> str:
-        return self.method.name
-
-    @property
-    def title(self) -> str:
-        return self.method.title
-
-    @property
-    def tasks(self) -> tuple[Task, ...]:
-        return self.method.tasks
-
-    @property
-    def accepts(self) -> tuple[str, ...]:
-        return self.method.accepts
-
-    @property
-    def row_deviance(self) -> Any:
-        return self.method.row_deviance  # type: ignore[attr-defined]
+    def __getattr__(self, name: str) -> Any:
+        """It describes itself as its method does, but offers none of that method's shortcuts."""
+        if name not in ("name", "title", "tasks", "accepts", "row_deviance"):
+            raise AttributeError(name)
+        return getattr(self.method, name)
 
     def fit(self, sample: Sample) -> Selected:
         return self.choose(sample)[0]

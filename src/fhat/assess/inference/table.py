@@ -111,9 +111,9 @@ class ModelTable:
             notes.append(", ".join(f"{mark} p < {p:g}" for p, mark in _STARS.items()) + ".")
         for name, fit in fits.items():
             if hasattr(fit.model, "nominal"):
-                notes.append(f"{name} was chosen by search, so it has no tests.")
+                notes.append(f"Column {name} was chosen by search, so it has no tests.")
             elif fit.settings.get("vcov", "classical") != "classical":
-                notes.append(f"{name} has {fit.settings['vcov']} standard errors.")
+                notes.append(f"Column {name} has {fit.settings['vcov']} standard errors.")
         frame = pd.DataFrame(rows, columns=["", *fits])
         return Table(frame, footnote=" ".join(notes), most_rows=len(frame), right=tuple(fits))
 

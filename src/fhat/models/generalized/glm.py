@@ -1,7 +1,7 @@
 """Generalised linear models (ISL section 4.6)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -67,7 +67,8 @@ class Glm:
 
     def fit(self, sample: Sample) -> GeneralizedModel:
         family = response.family_for(sample, self.family, self.link)
-        return estimate(sample, family, response.event_position(sample.design, self.event))
+        model = estimate(sample, family, response.event_position(sample.design, self.event))
+        return replace(model, settled={"family": family.name, "link": family.link})
 
     def row_deviance(self, y: Array, predictions: Floats) -> Floats:
         return Family.of(self.family or "gaussian").row_deviance(y, predictions)

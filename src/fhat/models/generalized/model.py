@@ -1,6 +1,7 @@
 """The fitted model that `glm` and two-class `logistic` share."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class GeneralizedModel:
     pearson: float
     loglik: float
     doubts: tuple[str, ...]
+    settled: Mapping[str, str] = field(default_factory=dict)  # settings that the data decided
 
     @property
     def df_residual(self) -> int:

@@ -6,9 +6,9 @@ import numpy as np
 
 from fhat.core.inference import ALARM
 from fhat.core.pictures import shown_rows
-from fhat.display.chart import Bars, Chart, Labels, Line, Mark, Points, Rule
+from fhat.display.chart import Bars, Chart, Line, Mark, Points, Rule
 from fhat.models.linear.collinearity import TROUBLING
-from fhat.models.linear.residual_charts import row_names, trend
+from fhat.models.linear.residual_charts import row_labels, trend
 from fhat.models.linear.residuals import Residuals
 from fhat.numerics.arrays import Floats, Mask
 from fhat.numerics.distributions import critical_value
@@ -32,11 +32,10 @@ def _with_flags(found: Residuals, x: Floats, flagged: Mask, size: Floats) -> lis
     y, shown = np.nan_to_num(found.studentized, posinf=np.nan, neginf=np.nan), shown_rows(len(x))
     rows = np.flatnonzero(flagged)
     rows = rows[np.argsort(-size[rows])][:1000]
-    named = rows[:_MOST_NAMED]
     return [
         Points(x[shown], y[shown]),
         Points(x[rows], y[rows], colour=1, size=5),
-        Labels(x[named], y[named], row_names(found.sample, named)),
+        row_labels(found.sample, x, y, rows[:_MOST_NAMED]),
     ]
 
 

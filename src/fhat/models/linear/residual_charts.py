@@ -23,10 +23,16 @@ def trend(x: Floats, y: Floats) -> Line:
     return Line(at, closeness @ y + (at - centres) * ((closeness * gaps) @ y) / spreads, colour=1)
 
 
-def row_names(sample: Sample, rows: Array) -> list[object]:
-    """Their labels, or else their places in the user's table from 1."""
-    frame = sample.frame.take(rows)
-    return list(frame.positions + 1 if frame.labels.dtype.kind in "iu" else frame.labels)
+def row_labels(sample: Sample, x: Floats, y: Floats, rows: Array) -> Labels:
+    """The rows' labels, or else their numbers from 1. One that would cover another is left out."""
+    width, height = (np.ptp(v[np.isfinite(v)]) if np.isfinite(v).any() else 0 for v in (x, y))
+    clear: list[int] = []
+    for row in rows:
+        near = (abs(x[clear] - x[row]) < 0.1 * width) & (abs(y[clear] - y[row]) < 0.04 * height)
+        clear += [] if near.any() else [row]
+    frame = sample.frame.take(np.array(clear, np.intp))
+    names = frame.positions + 1 if frame.labels.dtype.kind in "iu" else frame.labels
+    return Labels(x[clear], y[clear], list(names))
 
 
 def residual_charts(
@@ -46,7 +52,7 @@ def residual_charts(
         return [
             *extra,
             Points(x[rows], y[rows]),
-            Labels(x[extreme], y[extreme], row_names(sample, extreme)),
+            row_labels(sample, x, y, extreme),
         ]
 
     expected = np.full(len(fitted), np.nan)
