@@ -120,6 +120,7 @@ class HasRepeats(Protocol):
 class Particular(Protocol):
     """Hooks for a method with special needs."""
 
+    least_squares: bool  # lets the bootstrap solve many resamples at once
     predicts_mean: bool  # of two classes, `predict` gives the event's probability, as glm does
 
     def adapt(self, sample: Sample) -> Sample:
@@ -158,6 +159,15 @@ class Described(Protocol):
 
     def diagnostics(self, fit: "Fit") -> Mapping[str, Array]:
         """Columns for `fit.augment()`."""
+
+    def predict_out_of_bag(self, rows: Sample) -> Floats:
+        """For the training rows, perhaps with a column shuffled; `importance` uses it."""
+
+    def aligned_with(self, original: Self) -> Self:
+        """Where signs are arbitrary: a bootstrap refit, with the original's."""
+
+    def boundary_marks(self, fit: "Fit", plane: Any) -> Sequence[Any]:
+        """What to draw over the decision boundary, such as margins."""
 
     def for_saving(self, fit: "Fit") -> Self:
         """The model with any figures of its summary that it otherwise takes from the rows."""

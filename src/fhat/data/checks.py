@@ -13,7 +13,7 @@ import pandas as pd
 from fhat.data.columns import Column, Factor, any_in_row, is_missing, to_column
 from fhat.data.design import source_columns
 from fhat.data.evaluate import Evaluator
-from fhat.data.frame import Frame
+from fhat.data.frame import Frame, stack_columns
 from fhat.data.syntax import quoted
 from fhat.errors import DataError, count, listing
 from fhat.numerics.arrays import Floats, Mask, is_sparse
@@ -32,6 +32,20 @@ def all_finite(matrix: Any) -> bool:
         return _is_clean(matrix.data)
     size = block_rows(matrix.shape[1])
     return all(map_blocks(lambda rows: _is_clean(matrix[rows]), len(matrix), size))
+
+
+def finite_copy(matrix: Any) -> Any:
+    """A copy, or None if some value is not clean. Each block is checked while in the cache."""
+    if is_sparse(matrix):
+        return matrix.copy() if all_finite(matrix) else None
+    clean = []
+
+    def fill(rows: slice, block: Floats) -> None:
+        np.copyto(block, matrix[rows])
+        clean.append(_is_clean(block))
+
+    copy = stack_columns(*matrix.shape, fill, "F" if matrix.flags.f_contiguous else "C")
+    return copy if all(clean) else None
 
 
 def gaps(values: Mapping[str, Column], frame: Frame) -> dict[str, Mask]:

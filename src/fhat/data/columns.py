@@ -1,6 +1,7 @@
 """The two kinds of column, numbers and factors, and how users' values become them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,9 +46,9 @@ class Factor:
     def __getitem__(self, rows: Any) -> "Factor":
         return Factor(self.codes[rows], self.levels, self.declared)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return [level_name(level) for level in self.levels]
+        return [level if type(level) is str else level_name(level) for level in self.levels]
 
     @property
     def is_logical(self) -> bool:

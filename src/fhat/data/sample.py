@@ -11,7 +11,7 @@ from fhat.data.columns import Column, Factor, Level, as_factor, is_missing
 from fhat.data.design import MOST_CELLS, Design, Task, source_columns
 from fhat.data.evaluate import Evaluator
 from fhat.data.formula import Formula
-from fhat.data.frame import Frame, stack_columns
+from fhat.data.frame import Frame
 from fhat.data.functions import Learned, strata
 from fhat.data.responses import encode_response, settle_task
 from fhat.errors import DataError, UnsuitableError, listing
@@ -162,7 +162,7 @@ def learn(
     """
     extras = [*formula.offsets, *formula.strata]
     sources = source_columns([*formula.variables, *extras], frame)
-    block = _ready_matrix(Design(text, formula, "unsupervised", sources), frame)
+    block = _ready_matrix(Design(text, formula, "unsupervised", sources), frame, copy=True)
     dates = tuple(filter(frame.is_dated, sources)) if frame.text_names else ()
     fills = _typical_values(frame, sources) if impute and block is None else {}
     learned: dict[str, Learned] = {}
@@ -220,7 +220,7 @@ def replay(
 ) -> tuple[Sample, Mask]:
     """Encode new rows as the training rows were. Returns the complete ones, and which they are."""
     frame = checks.with_dates(frame, design.dates)
-    block = _ready_matrix(design, frame)
+    block = _ready_matrix(design, frame, copy=False)
     evaluator = design.evaluator(frame)
     values = {} if block is not None else _predictors(design.formula, evaluator)
     outcome = {}
@@ -246,7 +246,7 @@ def replay(
     if not usable.all():
         frame, block = frame.take(usable), None if block is None else block[usable]
         values = {name: column[usable] for name, column in values.items()}
-    sample = _encode(design, frame, values, block, copy=False)
+    sample = _encode(design, frame, values, block)
     if response:
         observed = outcome[design.response][usable]
         y = encode_response(design.response, observed, design.task, design.classes, frame)
@@ -254,11 +254,13 @@ def replay(
     return sample, usable
 
 
-def _ready_matrix(design: Design, frame: Frame) -> Any:
+def _ready_matrix(design: Design, frame: Frame, copy: bool) -> Any:
     """The frame's own matrix, if it is complete and just what the design asks for."""
     if frame.block is None or design.formula.offsets or design.formula.strata:
         return None
     block = frame.matrix(design.sources) if design.is_plain else None
+    if copy and block is frame.block:
+        return checks.finite_copy(block)
     return block if block is not None and checks.all_finite(block) else None
 
 
@@ -269,20 +271,11 @@ def _predictors(formula: Formula, evaluator: Evaluator) -> dict[str, Column]:
     return values
 
 
-def _encode(
-    design: Design, frame: Frame, values: dict[str, Column], block: Any, copy: bool = True
-) -> Sample:
+def _encode(design: Design, frame: Frame, values: dict[str, Column], block: Any) -> Sample:
     if block is None:
         x = design.matrix(values, len(frame))
-    elif is_sparse(block):
-        x = block.copy() if copy else block
-    elif copy and block is frame.block:
-        order = "F" if block.flags.f_contiguous else "C"
-        x = stack_columns(
-            len(block), block.shape[1], lambda rows, out: np.copyto(out, block[rows]), order
-        )
     else:
-        x = block.view()
+        x = block if is_sparse(block) else block.view()
     offsets: list[Any] = [values[name] for name in design.formula.offsets]
     groups = design.level_codes(STRATA, values[STRATA]) if design.formula.strata else None
     return Sample(

@@ -60,10 +60,10 @@ def _code(value: Any, label: str) -> str:
         return (
             "{" + ", ".join(f"{key!r}: {_code(item, label)}" for key, item in value.items()) + "}"
         )
-    if hasattr(value, "build"):
+    if hasattr(kind := type(value), "build"):
         return f"fh.{value.__name__}"
-    if hasattr(value, "rnorm"):
+    if hasattr(kind, "rnorm"):
         return f"fh.{value!r}"
-    if hasattr(value, "get_params") or hasattr(value, "get_n_splits"):
+    if hasattr(kind, "get_params") or hasattr(kind, "get_n_splits"):
         return " ".join(repr(value).split())
     return call_of(value) or ("data" if label == "formula" else label)
