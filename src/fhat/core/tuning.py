@@ -91,5 +91,8 @@ class Tuning:
         knob = self.knobs[across]
         direction = f"{'larger' if knob.flexible == 'higher' else 'smaller'} is more flexible"
         log = knob.log and ticks is None and table["x"].min() > 0
+        if not log and ticks is None and table["x"].dtype.kind == "i" and np.ptp(table["x"]) < 40:
+            whole = range(table["x"].min(), table["x"].max() + 1, np.ptp(table["x"]) // 10 + 1)
+            ticks = {value: str(value) for value in whole}
         y_label = f"Held-out {self.metric_label}"
         return [Chart(title, f"{across} ({direction})", y_label, marks, log_x=log, x_ticks=ticks)]
