@@ -65,7 +65,7 @@ class Validation:
     most_rows_for_folds: int
 
     def splits(self, sample: Sample, seed: Seed, repeat: int) -> Splits:
-        if lagged_columns(sample.design):
+        if any(lagged_columns(sample.design)):  # A bare `Lag3`, with no series, may be a gene.
             return Forward(folds=3).splits(sample, seed, repeat)
         few = len(sample) <= self.most_rows_for_folds
         return (KFold() if few else Holdout(0.2)).splits(sample, seed, repeat)
