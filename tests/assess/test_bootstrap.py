@@ -119,6 +119,24 @@ def test_a_resample_without_a_class_is_counted():
     assert "No row had the class `b`" in said(fh.bootstrap(fh.lda("y ~ x", data), repeats=50))
 
 
+def test_a_discriminant_keeps_its_direction():
+    random, y = np.random.default_rng(0), np.arange(200) % 2
+    fit = fh.lda(random.normal(size=(200, 2)) + np.outer(y, [2, -2]), y)
+    signs = np.sign(fh.bootstrap(fit, repeats=50).replicates)
+    assert np.all(signs == np.sign(fit.coef["LD1"].to_numpy()))
+
+
+@pytest.mark.parametrize(
+    "search", [lambda f, d: fh.step(fh.lm(f, d)), lambda f, d: fh.subset(f, d, size=2)]
+)
+def test_a_search_is_repeated_and_a_term_left_out_counts_as_zero(search):
+    fit = search("mpg ~ weight + horsepower + displacement + acceleration", table("Auto"))
+    result = fh.bootstrap(fit, repeats=40)
+    assert result.failed == 0
+    assert 0 < result.replicates["horsepower"].eq(0).mean() < 1
+    assert fh.bootstrap(fit, resample="residuals", repeats=3).failed == 0
+
+
 def test_figures_are_matched_by_name():
     data = pd.DataFrame({"g": list("aaaabbbc")})
     shares = fh.bootstrap(lambda d: d["g"].value_counts(normalize=True), data, repeats=100)
@@ -287,6 +305,7 @@ def test_a_constant_statistic_prints_and_plots(tmp_path):
         (lambda fit: fh.bootstrap(np.mean), "pass the table or array"),
         (lambda fit: fh.bootstrap(np.mean, [1.0]), "at least 2 rows"),
         (lambda fit: fh.bootstrap(np.mean, [1, np.nan]), "not finite on the original rows"),
+        (lambda fit: fh.bootstrap(lambda d, i: d[i].mean(), [1, 2]), "without R's indices"),
         (lambda fit: fh.bootstrap(str, [1, 2]), "not just numbers"),
     ],
 )

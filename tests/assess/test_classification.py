@@ -49,6 +49,7 @@ def test_plain_columns_give_the_same_answers_as_the_fit(fit):
     expected = fh.confusion(fit, threshold=0.2).table
     assert fh.confusion(observed, fit.predict(threshold=0.2)).table.equals(expected)
     assert fh.confusion(observed, chances["Yes"], threshold=0.2).table.equals(expected)
+    assert fh.confusion(observed, chances["Yes"] > 0.2).table.equals(expected)
     assert fh.confusion(observed[::-1], chances, threshold=0.2).table.equals(expected)
     assert fh.roc(observed, chances["No"], event="No").auc == pytest.approx(fh.roc(fit).auc)
 

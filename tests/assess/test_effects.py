@@ -82,6 +82,14 @@ def test_a_number_used_as_a_factor_keeps_to_its_values():
     assert_allclose(result.slopes["estimate"], fit.coef[1:3])
 
 
+def test_dates_stay_dates():
+    days = pd.date_range("2020-01-01", periods=50)
+    result = fh.effects(fh.lm("y ~ day", {"day": days, "y": np.arange(50) * 2 + np.arange(50) % 2}))
+    assert result.table["value"].tolist() == days.tolist()
+    assert result.slopes["estimate"].item() == pytest.approx(2, abs=0.01)
+    assert "2020-01-17" in result.charts()[0].x_ticks.values()
+
+
 def test_several_classes_each_have_a_curve():
     result = fh.effects(fh.lda("Species ~ .", table("iris")), "Petal.Length")
     assert_allclose(result.table.groupby("value")["fit"].sum(), 1)

@@ -86,7 +86,8 @@ class Evaluation:
         return Summary("Evaluation", blocks, finding)
 
     def charts(self) -> list[Chart]:
-        return [prediction_chart(self.fit, self.rows, self.predicted, "test")]
+        kind = "training" if new_rows.OPTIMISM in self.notes else "test"
+        return [prediction_chart(self.fit, self.rows, self.predicted, kind)]
 
 
 @recorded

@@ -23,17 +23,20 @@ class Inputs:
 
     fit: "Fit"
     frame: Frame  # holds a matrix where the design is just its columns
+    dates: frozenset[str] = frozenset()  # which of them came as dates
 
     @classmethod
     def of(cls, fit: "Fit", rows: Sample) -> "Inputs":
         """From rows encoded by any design with the fit's formula. Imputed values are filled in."""
         names, index = fit.design.sources, pd.RangeIndex(len(rows))
+        kinds = () if rows.frame.table is None else rows.frame.table.dtypes.items()
+        dates = frozenset(str(name) for name, dtype in kinds if dtype.kind == "M")
         if fit.design.is_plain:
             places = {name: place for place, name in enumerate(names)}
-            return cls(fit, Frame(places, index, block=rows.x))
+            return cls(fit, Frame(places, index, block=rows.x), dates)
         evaluator = rows.design.evaluator(rows.frame)
         columns = {name: evaluator.column(name) for name in names}
-        return cls(fit, Frame(dict.fromkeys(names, -1), index, converted=columns))
+        return cls(fit, Frame(dict.fromkeys(names, -1), index, converted=columns), dates)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -41,8 +44,9 @@ class Inputs:
     def column(self, name: str) -> Column:
         return self.frame.column(predictor_name(self.fit, name))
 
-    def take(self, rows: Array) -> "Inputs":
-        frame, index = self.frame, pd.RangeIndex(len(rows))
+    def take(self, rows: Array | slice) -> "Inputs":
+        frame = self.frame
+        index = pd.RangeIndex(len(frame.index[rows]))
         if frame.block is not None:
             return replace(self, frame=Frame(frame.places, index, block=frame.block[rows]))
         columns = {name: column[rows] for name, column in frame.converted.items()}
@@ -71,7 +75,7 @@ class Inputs:
 
 def _typical(column: Column) -> Column:
     if isinstance(column, Factor):
-        return replace(column, codes=column.counts().argmax(keepdims=True))
+        return replace(column, codes=column.counts().argmax(axis=0, keepdims=True))
     observed = column[~is_missing(column)]
     return np.quantile(observed, [0.5], method="lower") if len(observed) else column[:1]
 
@@ -101,10 +105,9 @@ def training_rows(fit: "Fit") -> Sample:
     return fit.training
 
 
-def predictions_of(fit: "Fit", inputs: Inputs) -> Floats:
-    """A prediction for every row; NaN where the training rows cannot determine one."""
-    rows, usable = inputs.encode()
-    values = np.full((len(inputs), len(fit.classes)) if fit.classes else len(inputs), np.nan)
+def predictions_at(fit: "Fit", rows: Sample, usable: Mask) -> Floats:
+    """For what `Inputs.encode` gives: a prediction for every row, or NaN where there is none."""
+    values = np.full((len(usable), len(fit.classes)) if fit.classes else len(usable), np.nan)
     if len(rows):
         values[usable] = fit.model.predict(rows)
     return values

@@ -56,7 +56,7 @@ def fit_charts(fit: "Fit") -> list[Chart]:
     elif len(columns) == 2 and fit.design.task == "classification":
         x_name, y_name = columns
         plane = plane_of(fit, x_name, y_name)
-        chart = plane and boundary_chart(fit, plane)
+        chart = None if plane is None else boundary_chart(fit, plane)
     return [chart or agreement_chart(fit)]
 
 

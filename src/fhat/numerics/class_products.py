@@ -43,7 +43,8 @@ def large_class_moments(x: Floats, y: Ints, classes: int) -> list[Moments]:
     for k in range(classes):
         if len(members := np.flatnonzero(small == k)):
             shifts[k] = rough_centre(x[members[:: len(members) // 64 + 1]], intercept=True)
-    size = max(block_rows(2 * p), classes * max(2 * p, 256))
+    product = np.dot if p < 22 else np.matmul  # matmul holds the GIL for so small a result.
+    size = max(block_rows(p), classes * max(2 * p, 256))
 
     def products(blocks: list[slice]) -> Floats:
         """The last column is of ones, so its products are the sums and the count."""
@@ -60,11 +61,11 @@ def large_class_moments(x: Floats, y: Ints, classes: int) -> list[Moments]:
                 _deal_columns(x.T, rows.start, order, ends, shifts, dealt.T)
             for k in range(classes):
                 members = dealt[ends[k] : ends[k + 1]]
-                totals[k] += members.T @ members
+                totals[k] += product(members.T, members)
         return totals
 
     found = []
-    for shift, total in zip(shifts, sum(map_pieces(products, n, size)), strict=True):
+    for shift, total in zip(shifts, np.sum(map_pieces(products, n, size), axis=0), strict=True):
         count, sums = total[p, p], total[p, :p]
         gap = sums / max(count, 1)
         found.append(

@@ -6,6 +6,7 @@ answers change with the units. Here rank is judged on correlations.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,8 @@ def class_spreads(x: Floats, y: Array, classes: int) -> tuple[Floats, Floats]:
         shifted = x[rows] - origin[y[rows]]
         return np.stack([members @ shifted, members @ np.square(shifted)])
 
-    pieces = map_pieces(lambda run: sum(map(of_block, run)), len(x), block_rows(x.shape[1]))
+    size = block_rows(x.shape[1])
+    pieces = map_pieces(lambda run: reduce(np.add, map(of_block, run)), len(x), size)
     sums, squares = np.sum(pieces, axis=0)
     shift = sums / np.bincount(y, minlength=classes)[:, None]
     return origin + shift, np.maximum(squares - sums * shift, 0)

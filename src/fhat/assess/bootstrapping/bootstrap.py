@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from inspect import isfunction, signature
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def bootstrap(
         extract, facts, notes = _of_fit(source, data, statistic, retune)
         estimate, recipe = extract(source), source.recipe if retune else source.method
         cases = refits.OfFit(
-            refits.for_resampled_rows(recipe), source.sample, extract, estimate, None
+            refits.for_resampled_rows(recipe), source.sample, source.model, extract, estimate, None
         )
         job: Statistic = refits.OfLeastSquares.if_possible(source, cases)
         leaving_out = job
@@ -123,6 +124,12 @@ def _require_function(source: Any, statistic: Any, resample: str) -> None:
             f"bootstrap needs a fit or a function first, not {type(source).__name__}. "
             'Use fh.bootstrap(fh.lm("y ~ x", data)), or fh.bootstrap(np.median, values).'
         )
+    parameters = signature(source).parameters.values() if isfunction(source) else ()
+    if sum(p.kind is p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters) > 1:
+        raise SettingError(
+            "The function is given the resampled rows alone, without R's indices. "
+            "Give it one argument, as in lambda rows: rows.mean()."
+        )
     if statistic is not None or resample == "residuals":
         raise SettingError(
             '`statistic` and resample="residuals" need a fit. Pass one, or omit them.'
@@ -148,14 +155,14 @@ def _of_fit(
             f"The components or clusters of {fit.method.name} have no fixed sign or order. Say "
             "what to bootstrap, as in statistic=lambda fit: fit.glance()."
         )
-    elif new is None and hasattr(fit, "coef"):
+    elif new is None and _has_telling_coefficients(fit):
         extract, name = statistics.figures_of, "coefficients"
     else:
         rows = rows_of(fit, new)
         if new is None and len(rows) > _MOST_DEFAULT_ROWS:
             rows = rows.take(np.linspace(0, len(rows) - 1, _MOST_DEFAULT_ROWS).astype(np.intp))
             notes.append(
-                f"{fit.method.name} has no coefficients, so these are its predictions for "
+                f"{fit.method.name} has no slopes, so these are its predictions for "
                 f"{len(rows)} of the training rows. For others, use fh.bootstrap(fit, new)."
             )
         extract = refits.Predictions(rows, tuple(map(str, rows.frame.labels)))
@@ -173,6 +180,12 @@ def _of_fit(
         {"Method": fit.method.title, "Formula": fit.design.text, "Statistic": name},
         notes,
     )
+
+
+def _has_telling_coefficients(fit: Fit) -> bool:
+    """An intercept alone says nothing of a model that has predictors."""
+    coef = getattr(fit, "coef", None)
+    return coef is not None and (len(coef) > fit.design.intercept or not fit.design.sources)
 
 
 def _require_estimate(estimate: Figures, repeats: int) -> None:

@@ -90,7 +90,7 @@ class Residuals:
             )
         fitted = fit.model.predict(sample)
         roots = np.ones(fit.n) if sample.weights is None else np.sqrt(sample.weights)
-        if getattr(fit.method, "least_squares", False):
+        if getattr(fit.recipe, "least_squares", False):
             room = 1 - fit.model.leverage(sample)
             errors = (sample.y - fitted) * roots / np.sqrt(np.where(room > 1e-9, room, np.nan))
         else:
@@ -112,6 +112,7 @@ class OfFit:
 
     recipe: Method
     sample: Sample
+    model: Any  # on all the rows
     extract: Callable[[Fit], Figures]
     estimate: Figures
     residuals: Residuals | None
@@ -135,23 +136,29 @@ class OfFit:
             if len(absent):
                 names = (level_name(sample.design.classes[k]) for k in absent)
                 raise DataError(f"No row had the class {listing(names, last='or')}.")
-        figures = self.extract(Fit.of(self.recipe, sample))
-        if self.extract is figures_of:
-            self._refuse_new_aliasing(sample, figures)
-        return figures
+        refit = Fit.of(self.recipe, sample)
+        if hasattr(refit.model, "aligned_with"):  # Arbitrary signs would pass for variation.
+            refit = replace(refit, model=refit.model.aligned_with(self.model))
+        figures = self.extract(refit)
+        return self._comparable(sample, figures) if self.extract is figures_of else figures
 
-    def _refuse_new_aliasing(self, sample: Sample, figures: Figures) -> None:
-        """An empty column loses only its own coefficient. Other aliasing changes the others too."""
-        if figures.terms != self.estimate.terms:  # as after a search; they are matched by name
-            return
-        lost = np.flatnonzero(np.isnan(figures.values) & ~np.isnan(self.estimate.values))
-        if len(lost) == 0:
-            return
-        empty = set(compress(sample.design.columns, np.ravel(abs(sample.x).sum(axis=0)) == 0))
-        if aliased := [
-            figures.terms[j] for j in lost if figures.terms[j].rpartition(": ")[2] not in empty
-        ]:
-            raise DataError(f"{listing(aliased)} could not be told apart from the other terms.")
+    def _comparable(self, sample: Sample, coefficients: Figures) -> Figures:
+        """A column that a search leaves out has the coefficient 0.
+
+        An empty column loses only its own coefficient, but other aliasing changes the others too.
+        """
+        terms, columns = self.estimate.terms, sample.design.columns
+        if coefficients.terms != terms:
+            found = dict.fromkeys(columns, 0.0) | dict(zip(*coefficients, strict=True))
+            coefficients = Figures(terms, np.array([found.get(term, np.nan) for term in terms]))
+        lost = np.isnan(coefficients.values) & ~np.isnan(self.estimate.values)
+        if lost.any():
+            empty = set(compress(columns, np.ravel(abs(sample.x).sum(axis=0)) == 0))
+            if aliased := [
+                t for t in compress(terms, lost) if not {t, t.partition(": ")[2]} & empty
+            ]:
+                raise DataError(f"{listing(aliased)} could not be told apart from the other terms.")
+        return coefficients
 
 
 @dataclass(frozen=True, eq=False)

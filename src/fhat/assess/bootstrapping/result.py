@@ -68,8 +68,8 @@ class Bootstrap:
         table, doubts = self._table(self.level, self.interval)
         kind = f"{100 * self.level:g}% {self.interval.replace('bca', 'BCa')} interval"
         finding = (
-            f"From {count(len(self.values), 'resample')}, these are the standard errors and "
-            f"{kind}s of {len(table):,} figures."
+            f"The standard errors and {kind}s below come from "
+            f"{count(len(self.values), 'resample')}."
         )
         if len(table) == 1:
             row = table.iloc[0]

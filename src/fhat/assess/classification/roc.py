@@ -126,8 +126,8 @@ class Roc:
     def charts(self) -> list[Chart]:
         marks: list[Mark] = [Line([0, 1], [0, 1], colour=GREY, dashed=True, width=1)]
         for colour, (name, curve) in enumerate(self.curves.items()):
-            points = (np.append(0, rate[curve.drawn()]) for rate in (curve.fpr, curve.tpr))
-            marks.append(Line(*points, label=f"{name} (AUC {curve.auc:.3f})", colour=colour))
+            across, up = (np.append(0, rate[curve.drawn()]) for rate in (curve.fpr, curve.tpr))
+            marks.append(Line(across, up, label=f"{name} (AUC {curve.auc:.3f})", colour=colour))
         title = f"ROC curve, on {self.scored[0].rows}"
         labels = "False positive rate", "True positive rate"
         charts = [Chart(title, *labels, marks, x_limits=_UNIT, y_limits=_UNIT)]

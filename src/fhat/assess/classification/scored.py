@@ -15,6 +15,7 @@ from fhat.data.columns import Factor, Level, as_factor, is_missing, level_name
 from fhat.data.design import Design
 from fhat.data.formula import expand
 from fhat.data.frame import as_frame, is_table
+from fhat.data.functions import numbers
 from fhat.data.responses import MOST_CLASSES
 from fhat.data.sample import Sample
 from fhat.display.values import Block, Doubt, Text
@@ -127,8 +128,12 @@ def _of_columns(observed: Any, predicted: Any, event: Any, labels: bool) -> Scor
         classes, scores = _class_columns(truth, predicted)
     else:
         column = frame.with_column("predicted", predicted).column("predicted")
-        if isinstance(column, Factor) or (labels and not np.any(column % 1 > 0)):
-            classes, scores = _votes(truth, as_factor(column))
+        if isinstance(column, Factor) and column.is_logical and not truth.is_logical:
+            column = numbers(column)  # as from `probability > 0.5`: TRUE is the event
+        elif isinstance(column, Factor) or (labels and not truth.is_logical and _are_whole(column)):
+            column = as_factor(column)
+        if isinstance(column, Factor):
+            classes, scores = _votes(truth, column)
         else:
             classes, scores = truth.levels, _event_scores(truth, column, event)
     codes = truth.codes_among(classes)
@@ -147,6 +152,10 @@ def _of_columns(observed: Any, predicted: Any, event: Any, labels: bool) -> Scor
     return Scored(
         design, codes[kept], scores[kept], None, 1 if len(classes) == 2 else None, "", notes
     )
+
+
+def _are_whole(values: Floats) -> bool:
+    return not np.any(np.abs(values - np.round(values)) > 0)
 
 
 def _class_columns(truth: Factor, predicted: Any) -> tuple[tuple[Level, ...], Floats]:

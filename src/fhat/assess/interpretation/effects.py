@@ -1,6 +1,6 @@
 """The prediction against each predictor (as in ISL figures 3.7, 4.13 and 7.11), and its slopes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fhat.assess.cross_validation import require_fit
-from fhat.assess.interpretation.slopes import Averages, known_mean, linear_inference, outputs
+from fhat.assess.interpretation.slopes import Averages, in_focus, known_mean, linear_inference
 from fhat.assess.interpretation.variables import MOST_LEVELS, Values, predictors
 from fhat.core.fit import Fit
-from fhat.core.inputs import Inputs, predictor_name, rows_of
+from fhat.core.inputs import Inputs, predictions_at, predictor_name, rows_of
 from fhat.core.settings import flag, share
 from fhat.data.columns import level_name
 from fhat.data.frame import is_table
@@ -94,9 +94,7 @@ class Effects:
 
     def summary(self) -> Summary:
         slopes = self.slopes.dropna(axis=1, how="all")
-        footnote = (
-            "A slope is per unit of the predictor; a difference is between two of its levels."
-        )
+        footnote = "A slope is per unit, or per day for dates; a difference is between two levels."
         facts = {"Method": self.fit.method.title, "Formula": self.fit.design.text}
         blocks: list[Block] = [
             Facts(facts | {"Prediction": _outcome(self.fit)}),
@@ -106,24 +104,22 @@ class Effects:
         return Summary("Effects", blocks, self._finding())
 
     def charts(self) -> list[Chart]:
-        charts = []
-        for values in self.variables[:_MOST_PANELS]:
+        """On one scale, so that a small effect looks small."""
+        shown, charts = self.variables[:_MOST_PANELS], []
+        scale = _limits([curve for curve in self.curves if curve.values in shown])
+        for values in shown:
             curves = [curve for curve in self.curves if curve.values is values]
             marks = [m for k, curve in enumerate(curves) for m in _marks(curve, k, len(curves))]
-            ticks = dict(enumerate(values.labels)) if values.discrete else None
-            limits = (-0.5, len(values) - 0.5) if values.discrete else None
-            title, label = f"Effect of {values.name}", _outcome(self.fit)
-            charts.append(
-                Chart(
-                    title,
-                    values.name,
-                    label,
-                    marks,
-                    x_ticks=ticks,
-                    x_limits=limits,
-                    size=(4.6, 3.4),
-                )
-            )
+            labels = f"Effect of {values.name}", values.name, _outcome(self.fit)
+            chart = Chart(*labels, marks, y_limits=scale, size=(4.6, 3.4))
+            if values.discrete:
+                room = 12 if all(label.isdigit() for label in values.labels) else 24
+                ticks = dict(list(enumerate(values.labels))[:: -(-len(values) // room)])
+                chart = replace(chart, x_ticks=ticks, x_limits=(-0.5, len(values) - 0.5))
+            elif values.dated:
+                ticks = dict(zip(np.asarray(values.column)[::16], values.labels[::16], strict=True))
+                chart = replace(chart, x_ticks=ticks)
+            charts.append(chart)
         return charts
 
     def _finding(self) -> str:
@@ -146,11 +142,23 @@ def _outcome(fit: Fit) -> str:
     return "Log relative hazard" if fit.design.task == "survival" else fit.design.response
 
 
+def _limits(curves: list[Curve]) -> tuple[float, float] | None:
+    """A band far wider than all the curves is cut off, so that it does not flatten them."""
+    fits = np.concatenate([curve.fit for curve in curves])
+    low, high = np.fmin.reduce(fits), np.fmax.reduce(fits)
+    if not high - low > 1e-9 * abs(high):
+        return None
+    heights = np.concatenate([fits, *(np.append(c.lower, c.upper) for c in curves)])
+    heights = heights.clip(low - 3 * (high - low), high + 3 * (high - low))
+    low, high = np.nanmin(heights), np.nanmax(heights)
+    return low - 0.04 * (high - low), high + 0.04 * (high - low)
+
+
 def _marks(curve: Curve, place: int, curves: int) -> list[Mark]:
     if curve.values.discrete:
         at = np.arange(len(curve.values)) + (place - (curves - 1) / 2) * 0.4 / curves
         return [Intervals(at, curve.fit, curve.lower, curve.upper, curve.label, place)]
-    x = curve.values.listed
+    x = np.asarray(curve.values.column)
     return [Band(x, curve.lower, curve.upper, colour=place), Line(x, curve.fit, curve.label, place)]
 
 
@@ -183,7 +191,8 @@ def _curves(rows: Averages, values: Values, by: Values | None, level: float) -> 
     cells = len(places) * len(rows.inputs) * max(fit.design.width, 1)
     parts = np.array_split(places, min(-(-cells // _CELLS), len(places)))
     for by_keys, inputs in _at_each(by, rows.inputs):
-        predicted = np.concatenate([outputs(fit, values.crossed(inputs, part)) for part in parts])
+        encoded = (values.crossed(inputs, part).encode() for part in parts)
+        predicted = np.concatenate([in_focus(fit, predictions_at(fit, *each)) for each in encoded])
         means = known_mean(predicted.reshape(len(places), len(inputs), -1), rows.weights)
         band = _band(fit, values.crossed(inputs, places), level) if len(inputs) == 1 else None
         lower, upper = np.full((2, len(places)), np.nan) if band is None else band

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from fhat.assess import new_rows
 from fhat.assess.cross_validation import default_cv, require_fit
 from fhat.assess.interpretation.variables import predictors
 from fhat.core.fit import Fit
-from fhat.core.inputs import Inputs, predictions_of
+from fhat.core.inputs import Inputs, predictions_at
 from fhat.core.metrics import Metric, as_metric
 from fhat.core.scores import score, scored_rows
 from fhat.core.settings import seed_value, whole
@@ -201,7 +202,7 @@ def _on_test_rows(fit: Fit, test: Sample, seed: Seed) -> _Judge:
     return _Judge(
         rows,
         new_rows.as_one_fold(rows),
-        lambda inputs: predictions_of(fit, inputs),
+        lambda inputs: predictions_at(fit, *inputs.encode()),
         description,
         test.notes,
     )
@@ -240,12 +241,15 @@ def _in_folds(fit: Fit, cv: Any, metric: Metric, seed: Seed) -> _Judge:
     if len(kept) == 0:
         raise DataError("Each fold's training rows lack some class. Pool rare classes with lump().")
     rows, folds = sample.take(splits.test[kept]), splits.fold_of_test[kept]
+    bounds = np.searchsorted(folds, np.arange(len(fits) + 1))
+    spans = (slice(start, stop) for start, stop in pairwise(bounds))
     members = [
-        (each, np.flatnonzero(folds == k)) for k, each in enumerate(fits) if each and k in folds
+        (f, span) for f, span in zip(fits, spans, strict=True) if f and span.stop > span.start
     ]
 
     def predict(inputs: Inputs) -> Floats:
-        return np.concatenate([predictions_of(each, inputs.take(part)) for each, part in members])
+        parts = ((f, Inputs(f, inputs.take(span).frame)) for f, span in members)
+        return np.concatenate([predictions_at(f, *part.encode()) for f, part in parts])
 
     # Losses are pooled over rows, but a ranking such as the AUC holds only within one fold's model.
     by_fold = metric.row_loss is None and len(members) > 1

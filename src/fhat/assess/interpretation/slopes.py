@@ -9,8 +9,8 @@ import numpy as np
 from fhat.assess.interpretation.variables import Values
 from fhat.core.fit import Fit
 from fhat.core.inference import Inference
-from fhat.core.inputs import Inputs, predictions_of
-from fhat.numerics.arrays import Floats
+from fhat.core.inputs import Inputs, predictions_at
+from fhat.numerics.arrays import Floats, Mask
 
 _NARROW, _WIDE = 1e-4, 0.25  # steps, in standard deviations
 
@@ -21,14 +21,11 @@ class Change(NamedTuple):
     std_error: float
 
 
-def outputs(fit: Fit, inputs: Inputs) -> Floats:
+def in_focus(fit: Fit, values: Floats) -> Floats:
     """(rows, outputs): the prediction, the event's probability, or that of each of many classes."""
-    values = predictions_of(fit, inputs)
-    return (
-        values[:, [fit.event_position]]
-        if len(fit.classes) == 2
-        else values.reshape(len(values), -1)
-    )
+    if len(fit.classes) == 2:
+        return values[:, [fit.event_position]]
+    return values.reshape(len(values), -1)
 
 
 def known_mean(values: Floats, weights: Floats) -> Floats:
@@ -63,79 +60,72 @@ class Averages:
     def changes(self, values: Values) -> list[Change]:
         """A number's slope, or each level's difference from the first."""
         if not values.discrete:
-            return [self._slope(values.name)]
-        first, labels = _Side(self, values.given_to_all(self.inputs, 0)), values.labels
+            return [self._change("slope", self._slope_step(values.name))]
+        sides = (_Side(self.fit, values.given_to_all(self.inputs, k)) for k in range(len(values)))
+        first, (base, *others), run = next(sides), values.labels, np.ones(len(self.inputs))
         return [
-            self._change(
-                f"{labels[place]} - {labels[0]}",
-                first,
-                _Side(self, values.given_to_all(self.inputs, place)),
-                np.ones(len(self.inputs)),
-            )
-            for place in range(1, len(values))
+            self._change(f"{label} - {base}", _Step(first, side, run))
+            for label, side in zip(others, sides, strict=True)
         ]
 
-    def _slope(self, name: str) -> Change:
-        """The derivative where there is one. For a fit made of steps, the rise over a wider run."""
+    def _slope_step(self, name: str) -> "_Step":
+        """Narrow, where there is a derivative; wide, for a fit made of steps."""
         x = np.asarray(self.inputs.column(name))
-        spread = np.nanstd(x)
+        least, most, spread = np.nanmin(x), np.nanmax(x), np.nanstd(x)
+
+        def step(size: Floats | float) -> _Step:
+            low, high = np.maximum(x - size, least), np.minimum(x + size, most)
+            before, after = (_Side(self.fit, self.inputs.changed({name: v})) for v in (low, high))
+            return _Step(before, after, np.where(high > low, high - low, np.nan))
+
         # A positive predictor may be under a logarithm, so its step shrinks with it.
-        narrow = _NARROW * (np.minimum(x, spread) if np.nanmin(x) > 0 else spread)
-        slope, check = (self._rise(name, x, step, "slope") for step in (narrow, 2 * narrow))
-        size = np.abs(slope.estimate).max()
-        if size > 0 and np.abs(slope.estimate - check.estimate).max() <= 1e-3 * size:
-            return slope
-        return self._rise(name, x, _WIDE * spread, "slope")
+        size = _NARROW * (np.minimum(x, spread) if least > 0 else spread)
+        narrow = step(size)
+        slope, check = (known_mean(each.rises, self.weights) for each in (narrow, step(2 * size)))
+        settled = np.abs(slope - check).max() < 1e-3 * np.abs(slope).max()
+        return narrow if settled else step(_WIDE * spread)
 
-    def _rise(self, name: str, x: Floats, step: Floats | float, label: str) -> Change:
-        low, high = np.maximum(x - step, np.nanmin(x)), np.minimum(x + step, np.nanmax(x))
-        sides = (_Side(self, self.inputs.changed({name: end})) for end in (low, high))
-        return self._change(label, *sides, np.where(high > low, high - low, np.nan))
-
-    def _change(self, label: str, before: "_Side", after: "_Side", run: Floats) -> Change:
-        rises = (after.predictions - before.predictions) / run[:, None]
-        estimate, known = known_mean(rises, self.weights), ~np.isnan(rises[:, 0])
-        if self.inference is None or not known.any():
+    def _change(self, label: str, step: "_Step") -> Change:
+        estimate, known = known_mean(step.rises, self.weights), ~np.isnan(step.rises[:, 0])
+        if (inference := self.inference) is None or not known.any():
             return Change(label, estimate, np.nan)
-        shares = self.weights[known] / self.weights[known].sum() / run[known]
-        (x, steep), (new_x, new_steep) = (
-            (part[known] for part in side.gradient_factors) for side in (before, after)
-        )
+        shares = self.weights[known] / self.weights[known].sum() / step.run[known]
+        x, steep = step.before.linearised(inference, known)
+        new_x, new_steep = step.after.linearised(inference, known)
         # Differences first, or a column with a large offset would lose its digits.
-        gradient = (shares * new_steep) @ (new_x - x) + (shares * (new_steep - steep)) @ x
-        used = (gradient != 0) & ~np.isnan(self.inference.estimate)
-        variance = gradient[used] @ self.inference.covariance[np.ix_(used, used)] @ gradient[used]
+        steeper = shares * (new_steep - steep)
+        gradient = np.append(steeper.sum(), (shares * new_steep) @ (new_x - x) + steeper @ x)
+        gradient = gradient[-len(inference.terms) :]  # There may be no intercept.
+        used = (gradient != 0) & ~np.isnan(inference.estimate)
+        variance = gradient[used] @ inference.covariance[np.ix_(used, used)] @ gradient[used]
         return Change(label, estimate, float(np.sqrt(np.maximum(variance, 0))))
 
 
-@dataclass(frozen=True, eq=False)
 class _Side:
     """The rows at one end of a change."""
 
-    averages: Averages
-    inputs: Inputs
+    def __init__(self, fit: Fit, inputs: Inputs) -> None:
+        self.fit = fit
+        self.rows, self.usable = inputs.encode()
+        self.outputs = in_focus(fit, predictions_at(fit, self.rows, self.usable))
 
-    @cached_property
-    def predictions(self) -> Floats:
-        return outputs(self.averages.fit, self.inputs)
-
-    @cached_property
-    def gradient_factors(self) -> tuple[Floats, Floats]:
-        """A prediction's gradient in the coefficients: its columns, and the inverse link's slope.
+    def linearised(self, inference: Inference, known: Mask) -> tuple[Floats, Floats]:
+        """The columns and the inverse link's slope, whose product is a prediction's gradient.
 
         That slope is found by nudging the offset, so that it holds for any link.
         """
-        fit, inference = self.averages.fit, self.averages.inference
-        assert inference is not None
-        rows, usable = self.inputs.encode()
-        has_intercept = len(inference.terms) > rows.x.shape[1]
-        columns = np.column_stack([np.ones(len(rows)), rows.x]) if has_intercept else rows.x
+        rows = self.rows if known.all() else self.rows.take(np.flatnonzero(known[self.usable]))
+        estimate = np.nan_to_num(inference.estimate, posinf=0, neginf=0)
+        constant = len(estimate) - rows.x.shape[1]
         offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
-        linear = columns @ np.nan_to_num(inference.estimate, posinf=0, neginf=0) + offset
+        linear = estimate[:constant].sum() + rows.x @ estimate[constant:] + offset
         nudge = 1e-4 * (np.abs(linear).mean() or 1)
-        low, high = (fit.model.predict(replace(rows, offset=offset + h)) for h in (-nudge, nudge))
-        steepness = (high - low) / (2 * nudge)
-        places = np.maximum(np.cumsum(usable) - 1, 0)  # Rows with no prediction are never read.
-        return columns[places], steepness[places, fit.event_position] if fit.classes else steepness[
-            places
-        ]
+        nudged = (replace(rows, offset=offset + h) for h in (-nudge, nudge))
+        low, high = (in_focus(self.fit, self.fit.model.predict(each))[:, 0] for each in nudged)
+        return rows.x, (high - low) / (2 * nudge)
+
+
+class _Step:
+    def __init__(self, before: _Side, after: _Side, run: Floats) -> None:
+        self.before, self.after, self.run = before, after, run
+        self.rises = (after.outputs - before.outputs) / run[:, None]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fhat.core.fit import Fit
 from fhat.core.inputs import Inputs, predictor_name
@@ -40,6 +41,7 @@ class Values:
     name: str
     column: Column
     discrete: bool  # whether nothing lies between them
+    dated: bool = False  # whether the numbers are days since 1970
 
     @classmethod
     def across(cls, inputs: Inputs, name: str) -> "Values":
@@ -52,12 +54,12 @@ class Values:
                 : min(np.count_nonzero(counts), MOST_LEVELS)
             ]
             return cls(name, Factor(np.sort(commonest), column.levels), True)
-        distinct = np.unique(column)
-        grid = cls(name, np.linspace(distinct[0], distinct[-1], _GRID), False)
+        distinct, dated = np.unique(column), name in inputs.dates
+        grid = cls(name, np.linspace(distinct[0], distinct[-1], _GRID), False, dated)
         if len(distinct) > 2 and grid._is_defined(inputs):
             return grid
         spaced = np.unique(np.linspace(0, len(distinct) - 1, MOST_LEVELS).round().astype(np.intp))
-        return cls(name, distinct[spaced], True)
+        return cls(name, distinct[spaced], True, dated)
 
     @classmethod
     def few(cls, inputs: Inputs, name: str) -> "Values":
@@ -65,23 +67,23 @@ class Values:
         values, column = cls.across(inputs, name), inputs.column(name)
         if values.discrete or isinstance(column, Factor):
             return values
-        return cls(name, np.unique(np.nanquantile(column, [0.1, 0.5, 0.9], method="lower")), True)
+        chosen = np.unique(np.nanquantile(column, [0.1, 0.5, 0.9], method="lower"))
+        return cls(name, chosen, True, values.dated)
 
     def __len__(self) -> int:
         return len(self.column)
 
     @property
     def listed(self) -> list[Any]:
-        column = self.column
+        if isinstance(self.column, Factor):
+            return [self.column.levels[code] for code in self.column.codes]
         return (
-            [column.levels[c] for c in column.codes]
-            if isinstance(column, Factor)
-            else column.tolist()
-        )
+            pd.to_datetime(self.column, unit="D").round("s") if self.dated else self.column
+        ).tolist()
 
     @property
     def labels(self) -> list[str]:
-        return [level_name(value) for value in self.listed]
+        return [level_name(value.date() if self.dated else value) for value in self.listed]
 
     def given_to_all(self, inputs: Inputs, place: int) -> Inputs:
         return inputs.changed({self.name: self.column[np.full(len(inputs), place)]})

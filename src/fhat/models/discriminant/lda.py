@@ -1,7 +1,7 @@
 """Linear discriminant analysis (ISL sections 4.4.1 and 4.4.2)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -116,6 +116,14 @@ class LdaModel:
         return discriminant.posteriors(
             lambda span: centres @ self.project(rows.x[span]).T + constants[:, None], *rows.x.shape
         )
+
+    def aligned_with(self, other: "LdaModel") -> "LdaModel":
+        """With each discriminant pointing the way that the other model's does."""
+        shared = min(len(self.separations), len(other.separations))
+        own, theirs = (model.project(other.class_means)[:, :shared] for model in (self, other))
+        signs = np.ones(len(self.separations))
+        signs[:shared] = np.where(other.chances @ ((own - other.chances @ own) * theirs) < 0, -1, 1)
+        return replace(self, scaling=self.scaling * signs)
 
     @fit_property
     def prior(self, fit: Fit) -> pd.Series:
