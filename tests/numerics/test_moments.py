@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fhat.numerics.moments import merge, moments
+from fhat.numerics.moments import complements, group_moments, merge, moments
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -23,3 +23,16 @@ def test_parts_merge_to_the_whole_and_a_constant_stays_constant():
     assert (whole.rows, whole.weight) == (3, 3)
     assert whole.mean.tolist() == [3, 0.1]
     assert_allclose(whole.products, [[4 + 1 + 9, 0], [0, 0]], rtol=1e-15)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_groups_and_their_complements_match_their_rows(order):
+    random = np.random.default_rng(1)
+    x, y = np.array(random.normal(size=(120_000, 2)), order=order), random.normal(size=120_000)
+    labels, weights = random.integers(5, size=len(x)), random.uniform(0.5, 2, len(x))
+    x[labels == 0, 0] += 1e9  # Subtracting this group from the total would ruin the others.
+    groups = group_moments(x, y, weights, labels, 5)
+    for found, rows in ((groups[3], labels == 3), (next(complements(groups)), labels != 0)):
+        expected = np.cov(np.column_stack([x, y])[rows].T, aweights=weights[rows], ddof=0)
+        assert_allclose(found.products / found.weight, expected, atol=1e-12)
+    assert [rest.rows for rest in complements(groups)] == (len(x) - np.bincount(labels)).tolist()

@@ -57,7 +57,7 @@ def shares_of(sample: Sample) -> Floats:
 
 def spectrum_of(sample: Sample, scale: bool) -> Spectrum:
     intercept = sample.design.intercept
-    if is_tall(sample):
+    if is_tall(sample) or len(sample) >= sample.x.shape[1]:
         return Spectrum.of_moments(moments_of(sample), intercept, scale)
     return Spectrum.of_rows(sample.x, net_response(sample), shares_of(sample), intercept, scale)
 
@@ -94,9 +94,5 @@ def fold_errors(sample: Sample, splits: Splits, metric: Metric, solve: Solver) -
     known, whole = sample.cached(_known_moments), merge(folds)
     if not known:
         known.append(whole)
-    return errors if is_accurate(errors.mean(axis=1), whole) else None
-
-
-def is_accurate(errors: Floats, moments: Moments) -> bool:
-    """Whether mean squared errors that came from these moments have kept enough digits."""
-    return bool(errors.min() >= _LEAST_UNEXPLAINED * moments.spread()[-1] ** 2)
+    accurate = errors.mean(axis=1).min() >= _LEAST_UNEXPLAINED * whole.spread()[-1] ** 2
+    return errors if accurate else None

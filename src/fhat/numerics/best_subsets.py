@@ -18,6 +18,13 @@ _RIDGE = 1e-8
 _MARGIN = 1e-13  # a subset must win by more than rounding
 
 
+def is_delicate(gram: Floats, start: Subsets) -> bool:
+    """Whether near dependence would leave the bounds too few digits to rank the subsets."""
+    rank = len(start.members)
+    dependent = rank < np.count_nonzero(gram.diagonal())
+    return bool(np.linalg.eigvalsh(gram)[-rank] < (1e3 * _RIDGE if dependent else 1e-9))
+
+
 def branch_and_bound(
     gram: Floats, with_response: Floats, start: Subsets, most_nodes: int
 ) -> Subsets | None:
@@ -36,7 +43,8 @@ def branch_and_bound(
     names, order = np.tile(np.arange(p), (p + 1, 1)), np.empty((p + 1, p), np.intp)
     free, child = np.full(p + 1, p), np.full(p + 1, -1)
     dropped, winners = np.empty(p + 1, np.intp), np.zeros((rank + 1, p), bool)
-    state = inverses, slopes, rss, np.empty((p + 1, p)), names, order, free, child, dropped
+    costs, overlap = np.empty((p + 1, p)), np.empty(p + 1)
+    state = inverses, slopes, rss, costs, overlap, names, order, free, child, dropped
     depth = 0
     for _ in range(max(most_nodes // _NODES_PER_CALL, 1)):
         stop_if_cancelled()
@@ -82,6 +90,7 @@ def _drop_columns(
     slopes: Floats,
     rss: Floats,
     costs: Floats,
+    overlap: Floats,
     names: Ints,
     order: Ints,
     free: Ints,
@@ -96,10 +105,11 @@ def _drop_columns(
     The node at `depth` lacks that many columns, and may drop its `free` ones, for which it holds
     the slopes and the inverse cross-products. With those sorted by the cost of dropping them,
     child i drops the i-th and may drop only the i cheaper ones. So the large subtrees lack the
-    columns that matter, and are cut off.
+    columns that matter, and are cut off. Dropping several costs at least the sum of their costs
+    divided by the node's `overlap`.
     """
     p, largest = names.shape[1], len(best) - 1
-    nodes = 0
+    nodes, scratch = 0, np.empty(p)
     while depth >= 0 and nodes < _NODES_PER_CALL:
         inverse, cost, ranked = inverses[depth], costs[depth], order[depth]
         size, i = p - depth - 1, child[depth]
@@ -110,6 +120,7 @@ def _drop_columns(
                     cost[place], ranked[place] = cost[place - 1], ranked[place - 1]
                     place -= 1
                 cost[place], ranked[place] = value, j
+            overlap[depth] = _overlap(inverse, free[depth], scratch)
             i = 0
         child[depth] = i + 1
         if i == free[depth]:
@@ -123,8 +134,14 @@ def _drop_columns(
                 winners[size, column] = True
             for level in range(depth + 1):
                 winners[size, dropped[level]] = False
-        smallest = max(size - i, 1)
-        if smallest >= size or smallest > largest or bound >= best[smallest] - _MARGIN:
+        promising, together = False, cost[i]
+        for more in range(min(i, size - 1)):
+            together += cost[more]
+            least = max(bound, rss[depth] + together / overlap[depth])
+            promising |= (
+                size - more <= largest + 1 and least < best[min(size - more - 1, largest)] - _MARGIN
+            )
+        if not promising:
             continue
         below, pivot = inverses[depth + 1], inverse[j, j]
         for a in range(i):
@@ -138,6 +155,20 @@ def _drop_columns(
         depth, nodes = depth + 1, nodes + 1
         rss[depth], free[depth], child[depth] = bound, i, -1
     return depth
+
+
+@vector_kernel
+def _overlap(inverse: Floats, free: int, scale: Floats) -> float:
+    """Gershgorin's bound on the largest eigenvalue of the slopes' correlations."""
+    for a in range(free):
+        scale[a] = 1 / np.sqrt(inverse[a, a])
+    largest = 1.0
+    for a in range(free):
+        total = 0.0
+        for b in range(free):
+            total += abs(inverse[a, b]) * scale[b]
+        largest = max(largest, total * scale[a])
+    return largest
 
 
 @vector_kernel

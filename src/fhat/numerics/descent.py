@@ -6,7 +6,7 @@ move from the starting coefficients and g is minus the gradient there. They upda
 needs thousands of sweeps on correlated columns, where a Newton step on the signs found needs one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from fhat.numerics.jit import vector_kernel
 # Added to the factor's diagonal. Dependent columns then give a long step that ends where one of
 # them reaches zero, rather than a failure; later steps remove the bias.
 _DAMPING = 1e-12
+_FIRST: Any = np.intp(0)  # A literal 0 would compile `_subtract` a second time.
 _MOST_ROUNDS = 20_000
 
 
@@ -97,7 +98,7 @@ def descend(
             move = _best(coef[j], gradient[j], gram[j, j], l1[j], l2[j]) - coef[j]
             if abs(move) * (gram[j, j] + l2[j]) > 0.1 * tolerance or (move and move == -coef[j]):
                 coef[j] += move
-                _subtract(gradient, move, gram, j, np.intp(0), m)
+                _subtract(gradient, move, gram, j, _FIRST, m)
 
 
 @vector_kernel
@@ -198,7 +199,7 @@ def _newton_step(
         _remove(upper, order, held, first)
     for j in range(m):
         if coef[j] != before[j]:
-            _subtract(gradient, coef[j] - before[j], gram, j, np.intp(0), m)
+            _subtract(gradient, coef[j] - before[j], gram, j, _FIRST, m)
 
 
 @vector_kernel

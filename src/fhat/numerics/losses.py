@@ -13,6 +13,7 @@ import numpy as np
 
 from fhat.numerics.arrays import Floats, Ints
 from fhat.numerics.families import Family
+from fhat.numerics.moments import product
 from fhat.numerics.threads import block_rows, map_pieces
 
 if TYPE_CHECKING:
@@ -46,11 +47,11 @@ def cross_products(columns: Floats, weights: Floats) -> Floats:
     """columns @ diag(weights) @ columns.T, with no copy of the whole."""
     roots, size = np.sqrt(weights), max(block_rows(2 * len(columns)), 2 * len(columns))
     if len(roots) <= size:
-        return (block := columns * roots) @ block.T
+        return product(block := columns * roots, block.T)
 
     def of_blocks(blocks: list[slice]) -> Floats:
         scaled = (columns[:, rows] * roots[rows] for rows in blocks)
-        return reduce(iadd, (block @ block.T for block in scaled))
+        return reduce(iadd, (product(block, block.T) for block in scaled))
 
     return reduce(iadd, map_pieces(of_blocks, len(roots), size))
 

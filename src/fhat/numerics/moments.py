@@ -7,11 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from fhat.numerics.arrays import Floats, Ints
 from fhat.numerics.threads import block_rows, map_pieces
+
+_WORTH_A_THREAD = 30_000  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +28,7 @@ class Moments:
         if self.rows == 0 or other.rows == 0:
             return self if other.rows == 0 else other
         weight, gap = self.weight + other.weight, other.mean - self.mean
-        products = np.outer(gap, gap)
+        products = gap[:, None] * gap
         products *= self.weight * other.weight / weight
         products += self.products
         products += other.products
@@ -43,6 +46,14 @@ class Moments:
         return np.zeros_like(self.mean), self.products + self.weight * np.outer(
             self.mean, self.mean
         )
+
+
+def product(a: Any, b: Any) -> Floats:
+    """`a @ b`, but freeing the GIL for a long product with a small result, as `@` does not."""
+    dense = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+    if dense and a.size + b.size > _WORTH_A_THREAD and a.flags.forc and b.flags.forc:
+        return np.dot(a, b)
+    return a @ b
 
 
 def merge(parts: Iterable[Moments]) -> Moments:
@@ -72,10 +83,11 @@ def moments(
     if n == 0:
         return _nothing(width)
 
-    def of_blocks(spans: list[slice]) -> Moments:
-        return merge(_of_rows(x, extra, weights, s if rows is None else rows[s]) for s in spans)
+    def of_span(span: slice) -> Moments:
+        own = span if rows is None else rows[span]
+        return _of_block(_gathered(x, own), extra[own], None if weights is None else weights[own])
 
-    return merge(map_pieces(of_blocks, n, _block_size(width)))
+    return merge(map_pieces(lambda spans: merge(map(of_span, spans)), n, _block_size(width)))
 
 
 def group_moments(
@@ -91,11 +103,14 @@ def group_moments(
         for span in spans:
             rows = span.start + np.argsort(small[span], kind="stable")
             ends = np.cumsum(np.bincount(labels[span])).tolist()
+            # Columns are gathered for all groups at once, or each cache line would be read often.
+            by_group = _gathered(x, rows) if x.flags.f_contiguous else None
             for group, (start, end) in enumerate(pairwise([0, *ends])):
                 if end > start:
-                    totals[group] = totals[group].merged(
-                        _of_rows(x, extra, weights, rows[start:end])
-                    )
+                    own = rows[start:end]
+                    block = _gathered(x, own) if by_group is None else by_group[start:end]
+                    part = _of_block(block, extra[own], None if weights is None else weights[own])
+                    totals[group] = totals[group].merged(part)
         return totals
 
     pieces = map_pieces(of_blocks, len(x), _block_size(width) * max(groups // 3, 1))
@@ -115,14 +130,19 @@ def _block_size(width: int) -> int:
     return max(block_rows(width), 4 * width)
 
 
-def _of_rows(x: Floats, extra: Floats, weights: Floats | None, rows: slice | Ints) -> Moments:
+def _gathered(x: Floats, rows: slice | Ints) -> Floats:
+    """A copy of some rows, in the same layout."""
     if isinstance(rows, slice):
-        block, others = x[rows].copy(order="K"), extra[rows].copy()
-    else:
-        block = x.T.take(rows, axis=1).T if x.flags.f_contiguous else x[rows]
-        others = extra[rows]
-    block, others = np.asarray(block, float), np.asarray(others, float)
-    (n, p), roots = block.shape, np.ones(len(block)) if weights is None else np.sqrt(weights[rows])
+        return np.array(x[rows], float)
+    if x.flags.f_contiguous:
+        return np.asarray(x.T.take(rows, axis=1, mode="clip").T, float)
+    return np.asarray(x.take(rows, axis=0) if x.flags.c_contiguous else x[rows], float)
+
+
+def _of_block(block: Floats, others: Floats, weights: Floats | None) -> Moments:
+    """It overwrites `block`."""
+    (n, p), others = block.shape, np.array(others, float)
+    roots = np.ones(n) if weights is None else np.sqrt(weights)
     weight, origin = float(roots @ roots), []
     for part in (block, others):
         # From a point near the mean, the products lose no digits when they are centred below.
@@ -134,8 +154,8 @@ def _of_rows(x: Floats, extra: Floats, weights: Floats | None, rows: slice | Int
             part *= roots[:, None]
     beside = np.column_stack([others, roots])
     products = np.empty((p + beside.shape[1],) * 2)
-    products[:p, :p], products[p:, p:] = block.T @ block, beside.T @ beside
-    products[p:, :p] = beside.T @ block
+    products[:p, :p], products[p:, p:] = product(block.T, block), beside.T @ beside
+    products[p:, :p] = product(beside.T, block)
     products[:p, p:] = products[p:, :p].T
     gap = products[-1, :-1] / weight
     centred = products[:-1, :-1] - weight * (gap[:, None] * gap)

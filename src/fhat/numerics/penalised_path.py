@@ -55,12 +55,11 @@ class Path(NamedTuple):
 def _ladder(top: float, penalties: Floats) -> tuple[Floats, Ints]:
     """Falling penalties in short strides, for warm starts, and where the wanted ones stand."""
     rungs, above = [], top
-    wanted = np.unique(penalties)
-    for penalty in wanted[::-1].tolist():
-        while above * _LONGEST_STRIDE > max(penalty, top * _DEEPEST):
+    for penalty in sorted(set(penalties.tolist()), reverse=True):
+        while penalty < above * _LONGEST_STRIDE > top * _DEEPEST:
             rungs.append(above := above * _LONGEST_STRIDE)
         rungs.append(penalty)
-        above = min(above, penalty)
+        above = penalty if penalty < top else top
     ladder = np.array(rungs)
     return ladder, np.searchsorted(-ladder, -penalties)
 
@@ -178,8 +177,8 @@ class RowProblem:
         chosen = self._usable & ((coef != 0) | needed | (limit == 0))
         others = np.flatnonzero(self._usable & ~chosen)
         closeness = pull.flat[others] / limit.flat[others]
-        taken = np.count_nonzero(chosen)
-        room = max(min(np.count_nonzero(closeness > _NEAR), 3 * taken // 4 + 2 * _SPARE), _SPARE)
+        taken, near = int(chosen.sum()), int(np.sum(closeness > _NEAR))
+        room = max(min(near, 3 * taken // 4 + 2 * _SPARE), _SPARE)
         if 2 * (taken + room) > taken + len(others):
             return np.flatnonzero(self._usable)
         chosen.flat[others[np.argpartition(-closeness, room)[:room]]] = True

@@ -6,6 +6,7 @@ import numpy as np
 
 from fhat.numerics.arrays import Floats, Ints, is_sparse
 from fhat.numerics.losses import Loss
+from fhat.numerics.moments import product
 from fhat.numerics.quadratics import ColumnQuadratic, GramQuadratic, penalty_of
 from fhat.numerics.threads import stop_if_cancelled
 
@@ -118,5 +119,5 @@ class ProximalNewton:
         eta = self._predict(coef) if eta is None else eta
         residuals = self.loss.residuals(fitted := self.loss.fitted(eta))
         if self.predictors == 1:
-            return Point(coef, self.block @ residuals[0], eta, fitted)
-        return Point(coef, (self.block @ residuals.T).T[self.places], eta, fitted)
+            return Point(coef, product(self.block, residuals[0]), eta, fitted)
+        return Point(coef, product(self.block, residuals.T).T[self.places], eta, fitted)

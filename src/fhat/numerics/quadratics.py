@@ -77,13 +77,14 @@ class ColumnQuadratic:
         model = gradient - leans * pull, diagonal, best, l1, l2, self.weights, self.shares
 
         def sweep(visit: Ints) -> float:
-            return sweep_columns(*columns, visit, *model, pushed, leans, leans @ (best - coef))
+            lean = float(leans @ (best - coef))
+            return sweep_columns(*columns, visit, *model, pushed, leans, lean)
 
         def length(values: Floats, moves: Floats) -> float:
-            return self._length(moves) - (leans @ (values - coef)) ** 2
+            return self._length(moves) - float(leans @ (values - coef)) ** 2
 
         def objective(values: Floats, moves: Floats) -> float:
-            gain = model[0] @ (values - coef) - length(values, moves) / 2
+            gain = float(model[0] @ (values - coef)) - length(values, moves) / 2
             return penalty_of(values, l1, l2) - gain
 
         goal = max(_PROGRESS * sweep(everything), 0.1 * tolerance)

@@ -45,7 +45,7 @@ class RidgeProblem:
 
 @dataclass(frozen=True, eq=False)
 class RotatedProblem:
-    """Any loss on wide data. Ridge's slopes lie in the span of the rows, so n scores stand for p."""
+    """Any loss on wide data. The slopes lie in the span of the rows, so n scores stand for p."""
 
     whole: RowProblem
     shares: Floats

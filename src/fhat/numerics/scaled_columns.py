@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fhat.numerics.arrays import Floats, Ints, is_sparse, reciprocal_or_zero
+from fhat.numerics.moments import product
 from fhat.numerics.threads import map_pieces
 
 _BLOCK_CELLS = 1 << 16
@@ -36,7 +37,7 @@ class ScaledColumns:
 
     def products(self, residuals: Floats) -> Floats:
         """Each row of `residuals` (r, n) times each column: (r, p)."""
-        products = np.asarray(residuals @ self.x)
+        products = np.asarray(product(residuals, self.x))
         products -= residuals.sum(axis=1)[:, None] * self.shift
         products *= reciprocal_or_zero(self.spread)
         return products
@@ -75,8 +76,8 @@ def weighted_centre_and_spread(x: Floats, shares: Floats) -> tuple[Floats, Float
         for span in blocks:
             rows, columns = (span, slice(None)) if by_row else (slice(None), span)
             block = x[rows, columns] - origin[columns]
-            totals[0, columns] += shares[rows] @ block
-            totals[1, columns] += shares[rows] @ np.square(block, out=block)
+            totals[0, columns] += product(shares[rows], block)
+            totals[1, columns] += product(shares[rows], np.square(block, out=block))
         return totals
 
     along, across = x.shape if by_row else x.shape[::-1]

@@ -67,7 +67,7 @@ def backward(gram: Floats, with_response: Floats, columns: Ints) -> Subsets:
         share = inverse[last, :last] / inverse[last, last]
         slopes[:last] -= share * slopes[last]
         inverse[:last, :last] -= share[:, None] * inverse[last, :last]
-    lower = np.linalg.cholesky(gram[np.ix_(order, order)])
+    lower = np.asarray(np.linalg.cholesky(gram[np.ix_(order, order)]), float)
     return _nested(order, lower.T, np.linalg.solve(lower, with_response[order]), len(gram))
 
 

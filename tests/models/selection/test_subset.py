@@ -64,6 +64,15 @@ def test_exhaustive_search_equals_brute_force(seed):
     assert_allclose(path["rss"], expected, rtol=1e-7, atol=1e-9 * expected[0])
 
 
+def test_exhaustive_search_of_raw_powers_equals_brute_force():
+    random = np.random.default_rng(0)
+    x = (1 + random.random((100, 1))) ** np.arange(1, 11)
+    x /= x.std(axis=0)
+    y = np.sin(7 * x[:, 0] / x[:, 0].mean()) + 0.3 * random.normal(size=100)
+    path = fh.subset(x, y, size=1).path[:6]
+    assert_allclose(path["rss"], [brute_force(x, y, size) for size in path["size"]], rtol=1e-5)
+
+
 @pytest.mark.parametrize(("rows", "columns", "size"), [(15, 27, 3), (80, 55, 2), (10, 160, 2)])
 def test_a_few_of_many_columns_equal_brute_force(rows, columns, size):
     x, y = tangled(rows, columns, 1)
@@ -99,7 +108,8 @@ def test_weights_offsets_and_no_intercept_give_least_squares():
         fit, full = fh.subset(formula, data, size=3, weights="w"), fh.lm(formula, data, weights="w")
         assert_allclose(fit.coef, full.coef, rtol=1e-9)
         assert_allclose(fit.predict(data), full.predict(data), rtol=1e-9)
-        assert_allclose(fit.glance()[["rss", "sigma"]], full.glance()[["rss", "sigma"]], rtol=1e-9)
+        figures = ["rss", "sigma", "loglik", "aic", "bic"]
+        assert_allclose(fit.glance()[figures], full.glance()[figures], rtol=1e-9)
 
 
 def test_offset_columns_keep_their_digits():

@@ -169,6 +169,7 @@ def test_no_penalty_gives_the_plain_fit(function):
     fit, plain = function(formula, brain, penalty=0, ties="efron"), fh.cox(formula, brain)
     assert_allclose(fit.coef, plain.coef, 1e-6)
     assert_allclose(fit.predict(times=[10, 40]), plain.predict(times=[10, 40]), 1e-6)
+    assert_allclose(fit.augment()["residual"], plain.augment()["residual"], 1e-6, 1e-8)
 
 
 @pytest.mark.parametrize("function", [fh.ridge, fh.lasso])
@@ -221,6 +222,14 @@ def test_twenty_rows_of_noise_beat_no_baseline():
     assert len(result.table) == 6
     assert result.table.set_index("method")["tied_with_best"]["baseline"]
     assert "baseline" in result.summary().finding
+
+
+def test_a_rare_class_is_tuned_by_deviance():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1000, 3))
+    fit = fh.lasso(x, random.logistic(size=1000) + x[:, 0] > 4)
+    assert fit.predict(x).sum() == 0  # so every penalty has the same error rate
+    assert fit.coef["x1"] > 0.5
 
 
 def test_the_response_decides_the_family():

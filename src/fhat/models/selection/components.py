@@ -16,7 +16,7 @@ from fhat.core.settings import flag, knob, setting, whole
 from fhat.core.splits import Splits
 from fhat.data.design import Design
 from fhat.data.sample import Sample
-from fhat.display.chart import INK, Chart, Line, Rule
+from fhat.display.chart import INK, Chart, Line, Mark, Rule
 from fhat.display.values import Block, Facts, Table
 from fhat.errors import SettingError, UnsuitableError, count, listing
 from fhat.numerics.arrays import Floats
@@ -24,7 +24,6 @@ from fhat.numerics.lines import Lines
 from fhat.numerics.moments import Moments
 from fhat.numerics.spectrum import Components, Spectrum
 
-_FIRST_TRIED = 100  # more components are tried only if the last of these is the best
 _MOST_TRIED = 2000
 _MOST_COMPARED_WORK = 3e9
 
@@ -37,6 +36,7 @@ class Reduction:
     scale: bool = setting(True, flag)
 
     name: ClassVar[str]
+    first_tried: ClassVar[int]  # more components are tried only if the last of these is the best
     tasks = ("regression",)
     accepts = ("weights", "offset")
 
@@ -54,7 +54,7 @@ class Reduction:
     def grids(self, sample: Sample, train_rows: int) -> dict[str, Grid]:
         rank = len(self._spectrum(sample).variances)
         most = max(min(rank, train_rows - sample.design.intercept, _MOST_TRIED), 1)
-        first = min(most, _FIRST_TRIED)
+        first = min(most, self.first_tried)
         further = range(first + 1, most + 1)
         return {"components": Grid(range(1, first + 1), above=further, complete=most < _MOST_TRIED)}
 
@@ -73,7 +73,7 @@ class Reduction:
         if constant := [design.columns[j] for j in np.flatnonzero(spectrum.spread == 0)]:
             verb = "is constant, and has" if len(constant) == 1 else "are constant, and have"
             doubts.append(f"{listing(constant)} {verb} no part in the components.")
-        found = self.extract(spectrum, max(self.components, _FIRST_TRIED))
+        found = self.extract(spectrum, max(self.components, self.first_tried))
         lines = _lines(spectrum, found, [self.components])
         explained = np.cumsum(found.x_variance), np.cumsum(found.y_variance)
         weight = len(sample) if sample.weights is None else sample.weights.sum()
@@ -117,6 +117,7 @@ class Pcr(Reduction):
 
     name = "pcr"
     title = "Principal components regression"
+    first_tried = _MOST_TRIED  # The response may depend on the very last.
 
     def extract(self, spectrum: Spectrum, most: int) -> Components:
         return spectrum.principal_components(most)
@@ -137,6 +138,7 @@ class Pls(Reduction):
 
     name = "pls"
     title = "Partial least squares"
+    first_tried = 100
 
     def extract(self, spectrum: Spectrum, most: int) -> Components:
         return spectrum.partial_least_squares(most)
@@ -175,7 +177,7 @@ class ReductionModel:
 
     @fit_property
     def path(self, fit: Fit) -> pd.DataFrame:
-        """A row per number of `components`: the shares of `x_variance` and of the response (`r2`)."""
+        """A row per number of `components`: the shares explained, as `x_variance` and `r2`."""
         counts = np.arange(1, len(self.r2) + 1)
         return pd.DataFrame({"components": counts, "x_variance": self.x_variance, "r2": self.r2})
 
@@ -199,7 +201,7 @@ class ReductionModel:
 
     def charts(self, fit: Fit) -> list[Chart]:
         counts = np.arange(1, len(self.r2) + 1)
-        marks = [
+        marks: list[Mark] = [
             Line(counts, 100 * self.x_variance, "predictors", 0, dots=len(counts) <= 60),
             Line(counts, 100 * self.r2, fit.design.response, 1, dots=len(counts) <= 60),
             Rule(x=self.components, label="this fit", colour=INK),

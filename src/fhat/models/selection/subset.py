@@ -1,9 +1,8 @@
 """Best subset and stepwise selection (ISL section 6.1)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -25,8 +24,9 @@ from fhat.numerics.scaled_columns import weighted_centre_and_spread
 
 MOST_EXHAUSTIVE = 50  # columns
 MOST_SUBSETS = 2_000_000_000  # where bounds cannot help, and every subset is tried
-_MOST_UNBOUNDED = 26  # columns, when there are no more rows: any large subset then fits exactly
-_MOST_NODES = 400_000_000
+_MOST_UNBOUNDED = 26  # columns whose subsets can all be tried, as they must be if rows are fewer
+_MOST_NODES = 200_000_000
+_FIRST_SIZES = 300  # a search goes further only if it is asked to, or the last of these is the best
 _MOST_AUTOMATIC = 24
 _MOST_COMPARED_WORK = 3e8
 
@@ -67,10 +67,14 @@ class Subset:
         return f"Searching {p:,} columns in every fold is slow. Ask for it by name." if slow else ""
 
     def grids(self, sample: Sample, train_rows: int) -> dict[str, Grid]:
-        self._chosen_search(*sample.x.shape, None)
-        rank = len(self._paths(sample, [Subset(search="forward")]).members)
-        most = max(min(rank, train_rows - 1 - sample.design.intercept), 1)
-        return {"size": Grid(range(1, most + 1))}
+        p = sample.design.width
+        self._chosen_search(len(sample), p, None)
+        rank = len(self._paths(sample, [Subset(_FIRST_SIZES, "forward")]).members)
+        most = max(
+            min(rank if rank < _FIRST_SIZES else p, train_rows - 1 - sample.design.intercept), 1
+        )
+        sizes = range(1, most + 1)
+        return {"size": Grid(sizes[:_FIRST_SIZES], above=sizes[_FIRST_SIZES:], complete=True)}
 
     def fit(self, sample: Sample) -> SubsetModel:
         path = self._paths(sample, [self], whole_path=True)
@@ -86,9 +90,10 @@ class Subset:
                 f"size={size} is too large: these {count(len(sample), 'row')} determine only "
                 f"{count(len(path.members), 'column')}. Use size <= {len(path.members)}."
             )
-        search = self._chosen_search(*sample.x.shape, self.size)
+        search = self._chosen_search(len(sample), design.width, self.size)
         criterion = self.criterion if self.size is None else ""
-        return SubsetModel(path, size, search, criterion, tuple(doubts))
+        log_weights = 0.0 if sample.weights is None else float(np.log(sample.weights).sum())
+        return SubsetModel(path, size, search, criterion, log_weights, tuple(doubts))
 
     def predict_path(self, train: Sample, test: Sample, candidates: Sequence["Subset"]) -> Floats:
         if self.size is None:
@@ -195,7 +200,7 @@ def _from_rows(sample: Sample, candidates: Sequence[Subset], whole_path: bool) -
 
 def _search(
     source: subsets.Products,
-    gram: Any,
+    gram: Callable[[], Floats],
     n: int,
     design: Design,
     candidates: Sequence[Subset],
@@ -208,17 +213,15 @@ def _search(
         return subsets.backward(gram(), source.with_response, subsets.independent(gram()))
     rank = min(p, n - design.intercept)
     if search == "forward":
-        return subsets.forward(source, rank if whole_path else min(size or rank, rank))
+        return subsets.forward(source, min(max(size or rank, _FIRST_SIZES * whole_path), rank))
     from fhat.numerics import best_subsets
 
-    if not _can_bound(n, p):
-        start = subsets.forward(source, min(size or rank, rank))
-        if len(start.members) < 2:
-            return start
-        return best_subsets.enumerate_small(gram(), source.with_response, start)
-    start = subsets.forward(source, rank)
+    start = subsets.forward(source, rank if _can_bound(n, p) else min(size or rank, rank))
     if len(start.members) < 2:
         return start
+    few = p <= _MOST_UNBOUNDED
+    if not _can_bound(n, p) or (few and (p >= n or best_subsets.is_delicate(gram(), start))):
+        return best_subsets.enumerate_small(gram(), source.with_response, start)
     found = best_subsets.branch_and_bound(gram(), source.with_response, start, _MOST_NODES)
     if found is None:
         raise UnsuitableError(

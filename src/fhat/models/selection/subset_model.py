@@ -10,7 +10,7 @@ from fhat.core.protocols import fit_method, fit_property
 from fhat.core.settings import whole
 from fhat.data.design import Design
 from fhat.data.sample import Sample
-from fhat.display.chart import INK, Chart, Line, Points, Rule
+from fhat.display.chart import INK, Chart, Line, Mark, Points, Rule
 from fhat.display.values import Block, Facts, Table, Text
 from fhat.errors import count, listing
 from fhat.numerics.arrays import Floats, Ints, reciprocal_or_zero
@@ -69,6 +69,7 @@ class SubsetModel:
     size: int
     search: str
     criterion: str  # that chose the size; "" if it was given or cross-validated
+    log_weights: float  # their sum, for the likelihood
     doubts: tuple[str, ...]
 
     @property
@@ -101,17 +102,26 @@ class SubsetModel:
         return pd.DataFrame({"size": sizes, **self.best.criteria(), "selected": selected})
 
     def glance(self, fit: Fit) -> dict[str, float]:
+        """AIC and BIC are on the scale of `lm`, a constant away from those of `path`."""
         figures = {name: values[self.size - 1] for name, values in self.best.criteria().items()}
-        df = self.best.rows - self.size - self.best.intercept
-        sigma = np.sqrt(figures["rss"] / df) if df else np.nan
-        return {"size": self.size, "df_residual": df, "sigma": sigma, **figures}
+        n, used, rss = self.best.rows, self.size + self.best.intercept, figures["rss"]
+        with np.errstate(divide="ignore"):
+            loglik = (self.log_weights - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
+        return {
+            "size": self.size,
+            "df_residual": n - used,
+            "sigma": np.sqrt(rss / (n - used)) if n > used else np.nan,
+            **figures,
+            "loglik": loglik,
+            "aic": 2 * (used + 1) - 2 * loglik,
+            "bic": np.log(n) * (used + 1) - 2 * loglik,
+        }
 
     def describe(self, fit: Fit) -> list[Block]:
         by = f", with the best {CRITERIA[self.criterion]}" if self.criterion else ""
         size = f"{self.size} of {count(fit.design.width, 'column')}{by}"
         path = self.path(fit)
-        before = [[], *path["selected"]]
-        changes = map(_change, before, path["selected"])
+        changes = map(_change, [[], *path["selected"]], path["selected"])
         shown = path[["size", "rss", "adj_r2", "cp", "bic"]].assign(change=list(changes))
         shown.insert(0, "", np.where(path["size"] == self.size, "*", ""))
         headings = {"rss": "RSS", "adj_r2": "adj. R2", "cp": "Cp", "bic": "BIC"}
@@ -132,7 +142,7 @@ class SubsetModel:
         for name in [name for name in wanted if np.isfinite(criteria[name]).any()]:
             values, label = criteria[name], CRITERIA[name][0].upper() + CRITERIA[name][1:]
             at = np.nanargmax(values) if name == "adj_r2" else np.nanargmin(values)
-            marks = [
+            marks: list[Mark] = [
                 Line(sizes, values, dots=len(sizes) <= 60),
                 Points([at + 1], [values[at]], f"best: size {at + 1}", INK, size=7),
             ]

@@ -22,7 +22,7 @@ def path_chart(
     """`slopes` has a row per value of the setting. The largest at the chosen value are named."""
     sizes = np.abs(slopes)
     order = np.lexsort((-sizes.max(axis=0), -sizes[np.abs(across - chosen).argmin()]))
-    order = order[sizes.any(axis=0)[order]][:_MOST_DRAWN]
+    order = order[sizes.max(axis=0)[order] > 0][:_MOST_DRAWN]
     rest = slopes[:, order[_MOST_NAMED:]]
     broken = np.vstack([rest, np.full(rest.shape[1], np.nan)]).T.ravel()
     marks: list[Mark] = [

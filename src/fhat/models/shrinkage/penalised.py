@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -80,11 +79,16 @@ class ElasticNet:
     name = "elastic_net"
     title = "Elastic net"
     accepts = ("weights", "offset", "strata", "sparse")
-    default_metric = MappingProxyType({"survival": "deviance"})
 
     @property
     def tasks(self) -> tuple[Task, ...]:
         return _TASKS[self.family]
+
+    @property
+    def tuning_metrics(self) -> dict[str, str]:
+        """As in glmnet. With a rare class, the error rate would choose the empty model."""
+        tasks = self.tasks if self.family == "poisson" else ("classification", "survival")
+        return dict.fromkeys(tasks, "deviance")
 
     def adapt(self, sample: Sample) -> Sample:
         require_predictors(self.name, sample)
@@ -101,9 +105,9 @@ class ElasticNet:
         )
 
     def grids(self, sample: Sample, train_rows: int) -> Mapping[str, Grid]:
-        on_moments = problems.family_of(self, sample) == "gaussian" and moment_folds.is_tall(sample)
-        costly = not on_moments and sample.x.shape[1] > _COSTLY_COLUMNS
-        return {"penalty": self.penalty_grid(problems.top(self, sample), *sample.x.shape, costly)}
+        n, p = sample.x.shape
+        costly = p > _COSTLY_COLUMNS and not problems.uses_moments(self, sample)
+        return {"penalty": self.penalty_grid(problems.top(self, sample), n, p, costly)}
 
     def penalty_grid(self, top: float, rows: int, columns: int, costly: bool = False) -> Grid:
         """glmnet's 100 penalties, with sparser ones below in case the last is the best."""
@@ -115,6 +119,8 @@ class ElasticNet:
         return Grid(values[:first], below=values[first:], complete=True)
 
     def fit(self, sample: Sample) -> PenalisedModel:
+        if problems.uses_moments(self, sample):
+            return PenalisedModel.of_moments(self, moment_folds.moments_of(sample), sample.design)
         problem = problems.of_sample(self, sample)
         return PenalisedModel.of(self, sample, problem.path(np.array([self.penalty])))
 

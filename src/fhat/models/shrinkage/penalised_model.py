@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fhat.core.fit import Fit
+from fhat.core.moment_folds import shares_of
 from fhat.core.protocols import fit_method, fit_property
 from fhat.core.settings import real, refuse
 from fhat.core.tuner import MOST_CANDIDATES
@@ -26,6 +27,7 @@ from fhat.numerics.arrays import Floats
 from fhat.numerics.families import Family
 from fhat.numerics.lines import Lines
 from fhat.numerics.losses import CoxLoss, class_probabilities
+from fhat.numerics.moments import Moments
 from fhat.numerics.penalised_path import Path
 from fhat.numerics.scaled_columns import ScaledColumns
 
@@ -57,27 +59,25 @@ class PenalisedModel:
 
     @classmethod
     def of(cls, method: "ElasticNet", sample: Sample, path: Path) -> "PenalisedModel":
-        family, (n, p) = problems.family_of(method, sample), sample.x.shape
+        family = problems.family_of(method, sample)
         lines, baseline = _conventional(path.lines, family, sample.design), None
         if isinstance(loss := problems.loss_of(method, sample), CoxLoss):
             baseline = BaselineHazard.of(loss.fitted(lines(sample.x) - lines.intercepts))
-        doubts = []
-        if sample.task == "regression" and sample.offset is None and np.ptp(sample.y) == 0:
-            doubts.append(f"`{sample.design.response}` is constant, so there is nothing to fit.")
-        elif not path.converged.all():
-            remedy = "a larger penalty" + (", or take terms out of `keep`" if method.keep else "")
-            doubts.append(
-                "The fit did not converge: with so little penalty, some coefficients grow without "
-                f"limit. Use {remedy}."
-            )
-        elif method.penalty == 0 and p >= n:
-            doubts.append(
-                f"With no penalty, {count(n, 'row')} cannot determine {count(p, 'slope')}: this is "
-                "one of many exact fits. Use a penalty above 0."
-            )
+        constant = sample.task == "regression" and sample.offset is None and np.ptp(sample.y) == 0
+        doubts = _doubts(method, sample.design, len(sample), bool(constant), path)
         deviance = float(problems.deviances(method, sample, lines)[0])
-        null = problems.null_deviance(method, sample)
-        return cls(lines, family, deviance, null, tuple(doubts), baseline)
+        return cls(
+            lines, family, deviance, problems.null_deviance(method, sample), doubts, baseline
+        )
+
+    @classmethod
+    def of_moments(cls, method: "ElasticNet", moments: Moments, design: Design) -> "PenalisedModel":
+        """The Gaussian fit, from the moments of the columns and then the response."""
+        path = problems.of_moments(method, moments, design).path(np.array([method.penalty]))
+        rss = float(path.lines.squared_errors(moments)[0]) * moments.weight
+        total = float(moments.about(design.intercept)[1][-1, -1])
+        doubts = _doubts(method, design, moments.rows, total == 0, path)
+        return cls(path.lines, "gaussian", rss, total, doubts)
 
     @property
     def settled(self) -> dict[str, str]:
@@ -145,6 +145,14 @@ class PenalisedModel:
             {"rss": self.deviance, "r2": explained} if self.family == "gaussian" else {}
         )
 
+    def diagnostics(self, fit: Fit) -> dict[str, Floats]:
+        """For Cox: the linear predictor, and the martingale residual."""
+        if self.baseline is None:
+            return {}
+        sample, loss = fit.sample, problems.loss_of(fit.method, fit.sample)  # type: ignore[arg-type]
+        residual = loss.residuals(loss.fitted(self.lines(sample.x)))[0] / shares_of(sample)
+        return {"fitted": self.predict(sample) - self.lines.intercepts, "residual": residual}
+
     def describe(self, fit: Fit) -> list[Block]:
         settings, design, used = fit.settings, fit.design, len(self.selected(fit))
         ties = f", with {settings['ties'].capitalize()} ties" if self.family == "cox" else ""
@@ -205,3 +213,23 @@ def _conventional(lines: Lines, family: str, design: Design) -> Lines:
         excess = lines.intercepts.reshape(-1, classes).mean(axis=1)
         return replace(lines, levels=lines.levels - np.repeat(excess, classes))
     return lines
+
+
+def _doubts(
+    method: "ElasticNet", design: Design, rows: int, constant: bool, path: Path
+) -> tuple[str, ...]:
+    if constant:
+        return (f"`{design.response}` is constant, so there is nothing to fit.",)
+    if not path.converged.all():
+        remedy = "a larger penalty" + (", or take terms out of `keep`" if method.keep else "")
+        return (
+            "The fit did not converge: with so little penalty, some coefficients may grow without "
+            f"limit. Use {remedy}.",
+        )
+    if method.penalty == 0 and design.width >= rows:
+        return (
+            f"With no penalty, {count(rows, 'row')} cannot determine "
+            f"{count(design.width, 'slope')}: this is one of many exact fits. "
+            "Use a penalty above 0.",
+        )
+    return ()

@@ -48,6 +48,10 @@ def family_of(method: "ElasticNet", sample: Sample) -> str:
     return "cox" if sample.task == "survival" else method.family or "gaussian"
 
 
+def uses_moments(method: "ElasticNet", sample: Sample) -> bool:
+    return family_of(method, sample) == "gaussian" and moment_folds.is_tall(sample)
+
+
 def adapted(method: "ElasticNet", sample: Sample) -> Sample:
     design = sample.design
     known = (
@@ -88,12 +92,11 @@ def of_moments(method: "ElasticNet", moments: Moments, design: Design) -> Proble
 
 def of_sample(method: "ElasticNet", sample: Sample, in_fold: bool = False) -> Problem:
     (n, p), dense = sample.x.shape, not is_sparse(sample.x)
-    if family_of(method, sample) == "gaussian":
-        if moment_folds.is_tall(sample):
-            return of_moments(method, moment_folds.moments_of(sample), sample.design)
-        if _is_plain_ridge(method) and dense:
-            spectrum = moment_folds.spectrum_of(sample, method.scale)
-            return RidgeProblem(spectrum, _penalty(method, sample.design))
+    if uses_moments(method, sample):
+        return of_moments(method, moment_folds.moments_of(sample), sample.design)
+    if family_of(method, sample) == "gaussian" and _is_plain_ridge(method) and dense:
+        spectrum = moment_folds.spectrum_of(sample, method.scale)
+        return RidgeProblem(spectrum, _penalty(method, sample.design))
     in_folds = _FOLD_TOLERANCE if sample.x.size < _MANY_CELLS else _LARGE_FOLD_TOLERANCE
     problem = _of_rows(method, sample, in_folds if in_fold else _TOLERANCE)
     if method.l1_ratio == 0 and p > n and dense:
@@ -135,18 +138,8 @@ def loss_of(method: "ElasticNet", sample: Sample) -> Loss:
 
 def deviances(method: "ElasticNet", sample: Sample, lines: Lines) -> Floats:
     """Of each model on a path."""
-    if (
-        len(lines.columns)
-        and family_of(method, sample) == "gaussian"
-        and moment_folds.is_tall(sample)
-    ):
-        moments = moment_folds.moments_of(sample)
-        if moment_folds.is_accurate(errors := lines.squared_errors(moments), moments):
-            return errors * moments.weight
-    loss, weight = (
-        loss_of(method, sample),
-        len(sample) if sample.weights is None else sample.weights.sum(),
-    )
+    loss = loss_of(method, sample)
+    weight = len(sample) if sample.weights is None else sample.weights.sum()
     etas = lines(sample.x).reshape(-1, len(loss.start()), len(sample))
     return 2 * weight * np.array([loss.value(eta) for eta in etas])
 
