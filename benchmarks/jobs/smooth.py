@@ -32,6 +32,7 @@ def mgcv(call):
     library(mgcv)
     d <- data.frame(y, x)
     f <- y ~ s(X1, bs = "cr") + s(X2, bs = "cr") + s(X3, bs = "cr") + s(X4, bs = "cr")
+    knots <- lapply(d[-1], quantile, seq(0, 1, length = 10), names = FALSE)
     predict({call}, d[1:20, ], type = "response")
     """
 
@@ -78,7 +79,7 @@ JOBS = [
         "200,000 × 4",
         partial(additive_data, 200_000),
         {"formula": fhat_gam},
-        {"mgcv bam": mgcv("bam(f, data = d, discrete = TRUE)")},
+        {"mgcv bam": mgcv("bam(f, data = d, knots = knots, discrete = TRUE)")},
         target=2,
         tolerance=ROUGH,
     ),
@@ -87,7 +88,7 @@ JOBS = [
         "100,000 × 4",
         partial(additive_data, 100_000, classes=True),
         {"formula": partial(fhat_gam, family="binomial")},
-        {"mgcv bam": mgcv("bam(f, binomial, d, discrete = TRUE)")},
+        {"mgcv bam": mgcv("bam(f, binomial, d, knots = knots, discrete = TRUE)")},
         target=2,
         tolerance=ROUGH,
     ),
@@ -114,8 +115,8 @@ JOBS = [
     ),
     Job(
         "loess, two predictors",
-        "100,000 × 2",
-        partial(local_data, 100_000, 2),
+        "20,000 × 2",
+        partial(local_data, 20_000, 2),
         {"arrays": fhat_loess},
         {"R": R_LOESS},
         target=2,
@@ -123,8 +124,8 @@ JOBS = [
     ),
     Job(
         "loess, 5 spans, 10 folds",
-        "100,000 × 1",
-        partial(local_data, 100_000, 1),
+        "20,000 × 1",
+        partial(local_data, 20_000, 1),
         {"arrays": fhat_loess_tuning},
         {"R": R_LOESS_TUNING},
         target=2,

@@ -159,8 +159,12 @@ def fit_additive(
     family: Family,
     weights: Floats,
     offset: Floats,
+    dispersed: bool,
 ) -> AdditiveFit:
-    """`dense` is orthonormal under `weights`, and spans each smooth's line. Bases refer to `x`."""
+    """`dense` is orthonormal under `weights`, and spans each smooth's line. Bases refer to `x`.
+
+    `dispersed` makes REML estimate the dispersion, rather than take it to be 1.
+    """
     splines, (n, width) = SplineRows([each.basis for each in smoothers], x), dense.shape
     columns = np.empty((n, width + 1))
     columns[:, :-1] = dense
@@ -183,7 +187,7 @@ def fit_additive(
         else LocalWiggle.of(each, products[block, block], x)
         for each, block in zip(smoothers, blocks, strict=True)
     ]
-    equations = _Equations(smoothers, wiggles, width, n if family.has_dispersion else None)
+    equations = _Equations(smoothers, wiggles, width, n if dispersed else None)
 
     def eta_of(solution: Floats) -> Floats:
         coefficients = equations.expanded(solution)

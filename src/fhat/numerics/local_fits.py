@@ -5,24 +5,27 @@ Python's libraries offer only the local line in one predictor, without standard 
 
 import numpy as np
 
-from fhat.numerics.arrays import Floats
-from fhat.numerics.jit import inline_kernel, kernel, vector_kernel
+from fhat.numerics.arrays import Floats, Ints
+from fhat.numerics.jit import kernel, vector_kernel
 
 _DEPENDENT = 1e-20  # of its squared length: a column with less left adds nothing to a local fit
 _TIED = 1e-12  # squared distances this close, relatively, differ only by rounding
 _POWERS = 14  # the tricube has degree 9, and a quadratic's cross-products 4
 _DRIFT = 0.25  # of the radius: how far a query may be from the origin of the running sums
+_BATCH = 128  # rows or queries handled together, so that loops run on vectors in the cache
 _TRUSTED_PIVOT = 1e-6  # of the weight summed; below it, running sums have under 8 digits
 
 
 @kernel
 def _reach(squares: Floats, count: Floats, wanted: float, work: Floats) -> float:
     """The least squared distance that takes in `wanted` rows, by quickselect."""
-    size = len(squares)
+    size, draw = len(squares), 1
     for i in range(size):
         work[0, i], work[1, i] = squares[i], count[i]
     while True:
-        a, b, c = work[0, 0], work[0, size // 2], work[0, size - 1]
+        # Sorted points give distances in a V, on which pivots from fixed places take O(m^2).
+        draw = draw * 48271 % 2147483647
+        a, b, c = work[0, draw % size], work[0, draw * 7 // 3 % size], work[0, draw // 5 % size]
         pivot, below, level = max(min(a, b), min(max(a, b), c)), 0, 0
         for i in range(size):
             below += int(work[1, i]) * (work[0, i] < pivot)
@@ -118,96 +121,133 @@ def smoother_rows(
     return shares, leverage
 
 
-@inline_kernel
-def _include(sums: Floats, t: float, weight: float, y: float, plain: float, signed: float) -> None:
-    """Four sums per power of t: of the weight and of weight * y, each plain and signed by side."""
-    a, b, c, d = plain * weight, signed * weight, plain * weight * y, signed * weight * y
-    power = 1.0
-    for k in range(_POWERS):
-        sums[4 * k] += a * power
-        sums[4 * k + 1] += b * power
-        sums[4 * k + 2] += c * power
-        sums[4 * k + 3] += d * power
-        power *= t
-
-
-@inline_kernel
-def _tricubed(sums: Floats, at: int, cube: float) -> float:
-    """(1 - |u|^3)^3 is 1 - 3|u|^3 + 3u^6 - |u|^9, so its moments are sums of plain ones."""
-    return sums[at] - cube * (3 * sums[at + 13] - cube * (3 * sums[at + 24] - cube * sums[at + 37]))
+@vector_kernel
+def _add_powers(
+    rows: Floats, start: int, stop: int, origin: float, unit: float, total: Floats, work: Floats
+) -> None:
+    """Add the rows' weight * t^k and weight * y * t^k to `total`, with t = (x - origin) * unit."""
+    t, term = work[0], work[1]
+    for first in range(start, stop, _BATCH):
+        last = min(first + _BATCH, stop)
+        x, y, weight = rows[0, first:last], rows[1, first:last], rows[2, first:last]
+        for i in range(len(x)):
+            t[i], term[i] = (x[i] - origin) * unit, weight[i]
+        for k in range(_POWERS):
+            plain = with_y = 0.0
+            for i in range(len(x)):
+                plain, with_y = plain + term[i], with_y + term[i] * y[i]
+                term[i] *= t[i]
+            total[2 * k] += plain
+            total[2 * k + 1] += with_y
 
 
 @vector_kernel
+def _running_sums(
+    rows: Floats, stops: Ints, origin: float, unit: float, total: Floats, sums: Floats, work: Floats
+) -> None:
+    """Carry `total` on from row `stops[0]`, and copy it to `sums` at each later stop."""
+    for query in range(len(stops) - 1):
+        start, stop = stops[query], stops[query + 1]
+        if stop - start > 12:
+            _add_powers(rows, start, stop, origin, unit, total, work)
+            start = stop
+        for i in range(start, stop):
+            t, y, term = (rows[0, i] - origin) * unit, rows[1, i], rows[2, i]
+            for k in range(_POWERS):
+                total[2 * k] += term
+                total[2 * k + 1] += term * y
+                term *= t
+        for k in range(2 * _POWERS):
+            sums[k, query] = total[k]
+
+
+@vector_kernel
+def _tricube_moments(sums: Floats, shift: Floats, cube: Floats, size: int) -> None:
+    """From running sums at each window's start, query and end, to its moments in `sums[2]`.
+
+    (1 - |u|^3)^3 is 1 - 3|u|^3 + 3u^6 - |u|^9, so they are sums of plain and of signed moments.
+    """
+    series = sums.shape[1]  # Given a constant, the compiler would unroll for half a minute.
+    for k in range(series):
+        for i in range(size):
+            left, right = sums[1, k, i] - sums[0, k, i], sums[2, k, i] - sums[1, k, i]
+            sums[0, k, i], sums[1, k, i] = right + left, right - left
+    for side in range(len(sums) - 1):  # Pascal's triangle moves the origin to each query.
+        for lowest in range(2, series, 2):
+            for k in range(series - 1, lowest - 1, -1):
+                for i in range(size):
+                    sums[side, k, i] -= shift[i] * sums[side, k - 2, i]
+    for k in range(series - 19):
+        for i in range(size):
+            rest = 3 * sums[0, k + 12, i] - cube[i] * sums[1, k + 18, i]
+            sums[2, k, i] = sums[0, k, i] - cube[i] * (3 * sums[1, k + 6, i] - cube[i] * rest)
+
+
+@kernel
+def _solve(moments: Floats, degree: int, least_pivot: float, fit: Floats, leverage: Floats) -> None:
+    """Rows of `moments` alternate: the sums of weight * u^k, and of weight * y * u^k."""
+    for i in range(len(fit)):
+        m0, m1, m2, y0 = moments[0, i], moments[2, i], moments[4, i], moments[1, i]
+        fit[i], leverage[i], pivot, centre = y0 / m0, 1 / m0, m0, m1 / m0
+        spread, tilt = m2 - centre * m1, moments[3, i] - centre * y0
+        if degree > 0:
+            fit[i] -= centre * tilt / spread
+            leverage[i] += centre**2 / spread
+            pivot = min(pivot, spread)
+        if degree > 1:
+            mean, slope = m2 / m0, (moments[6, i] - centre * m2) / spread
+            left, value = moments[8, i] - mean * m2 - slope**2 * spread, slope * centre - mean
+            fit[i] += value * (moments[5, i] - mean * y0 - slope * tilt) / left
+            leverage[i] += value**2 / left
+            pivot = min(pivot, left)
+        if not pivot > least_pivot:
+            fit[i] = np.nan
+
+
+@kernel
 def sliding_fits(
-    x: Floats,
-    y: Floats,
-    weight: Floats,
-    queries: Floats,
-    neighbours: int,
-    stretch: float,
-    degree: int,
+    rows: Floats, queries: Floats, neighbours: int, stretch: float, degree: int
 ) -> Floats:
     """(2, queries): the exact fit and unit leverage in one predictor, in O(rows + queries).
 
-    `x` and `queries` are sorted. The window's power sums are updated as it slides, and summed
-    afresh before their origin is far enough away to cost digits. NaN marks a neighbourhood too
-    lopsided for them, which `smoother_rows` must do.
+    `rows` is (3, n): x, y and weight. x and `queries` are sorted. Power sums are carried along as
+    the window slides, and begun afresh before their origin is far enough away to cost digits.
+    A fit of NaN marks a neighbourhood too lopsided for them, which `smoother_rows` must do.
     """
-    found = np.empty((2, len(queries)))
-    sums, moved = np.empty(4 * _POWERS), np.empty(4 * _POWERS)
-    low = middle = first = 0
-    origin, unit, mass = np.inf, 0.0, 0.0
-    for k in range(len(queries)):
-        at = queries[k]
-        if k > 0 and at == queries[k - 1]:
-            found[0, k], found[1, k] = found[0, k - 1], found[1, k - 1]
-            continue
-        while first + neighbours < len(x) and x[first + neighbours] - at < at - x[first]:
-            first += 1
-        high = first + neighbours
-        radius = max(at - x[first], x[high - 1] - at) * stretch
-        found[0, k] = found[1, k] = np.nan
-        if not radius > 0:
-            continue
-        entered = low + neighbours
-        if abs(at - origin) > _DRIFT * radius:
-            origin, unit, mass = at + 0.75 * _DRIFT * radius, 1 / radius, 0.0
-            low = middle = entered = first
-            for j in range(4 * _POWERS):
-                sums[j] = 0.0
-        for i in range(entered, high):
-            passed = middle == i and x[i] < at
-            _include(sums, (x[i] - origin) * unit, weight[i], y[i], 1.0, 1.0 - 2.0 * passed)
-            middle, mass = middle + passed, mass + weight[i]
-        while middle < high and x[middle] < at:
-            _include(sums, (x[middle] - origin) * unit, weight[middle], y[middle], 0.0, -2.0)
-            middle += 1
-        for i in range(low, first):
-            _include(sums, (x[i] - origin) * unit, weight[i], y[i], -1.0, 1.0)
-        low = first
-
-        shift = (at - origin) * unit
-        for j in range(4 * _POWERS):
-            moved[j] = sums[j]
-        for step in range(1, _POWERS):  # Pascal's triangle moves the origin to the query.
-            for power in range(_POWERS - 1, step - 1, -1):
-                for lane in range(4):
-                    moved[4 * power + lane] -= shift * moved[4 * power + lane - 4]
-        cube = (1 / (radius * unit)) ** 3
-        m0, m1, m2 = _tricubed(moved, 0, cube), _tricubed(moved, 4, cube), _tricubed(moved, 8, cube)
-        y0, y1 = _tricubed(moved, 2, cube), _tricubed(moved, 6, cube)
-        fit, leverage, pivot = y0 / m0, 1 / m0, m0
-        centre = m1 / m0
-        spread, tilt = m2 - centre * m1, y1 - centre * y0
-        if degree > 0:
-            fit, leverage = fit - centre * tilt / spread, leverage + centre**2 / spread
-            pivot = min(pivot, spread)
-        if degree > 1:
-            mean, slope = m2 / m0, (_tricubed(moved, 12, cube) - centre * m2) / spread
-            left = _tricubed(moved, 16, cube) - mean * m2 - slope**2 * spread
-            value = slope * centre - mean
-            fit += value * (_tricubed(moved, 10, cube) - mean * y0 - slope * tilt) / left
-            leverage, pivot = leverage + value**2 / left, min(pivot, left)
-        if pivot > _TRUSTED_PIVOT * mass:
-            found[0, k], found[1, k] = fit, leverage
+    x, found = rows[0], np.empty((2, len(queries)))
+    totals, sums = np.empty((3, 2 * _POWERS)), np.empty((3, 2 * _POWERS, _BATCH))
+    stops, work = np.empty((3, _BATCH + 1), np.intp), np.empty((4, _BATCH))
+    shift, cube = work[2], work[3]
+    first = middle = done = 0
+    origin, unit = np.inf, 0.0
+    while done < len(queries):
+        size = 0
+        while size < _BATCH and done + size < len(queries):
+            at = queries[done + size]
+            while first + neighbours < len(x) and x[first + neighbours] - at < at - x[first]:
+                first += 1
+            last = first + neighbours
+            while middle < last and x[middle] < at:
+                middle += 1
+            radius = max(at - x[first], x[last - 1] - at) * stretch
+            if not abs(at - origin) <= _DRIFT * radius:
+                if size > 0:
+                    break
+                origin, unit = at + 0.75 * _DRIFT * radius, 1 / radius
+                for edge in range(len(stops)):
+                    stops[edge, 0] = first
+                    for k in range(2 * _POWERS):
+                        totals[edge, k] = 0.0
+            shift[size], cube[size] = (at - origin) * unit, 1 / (radius * unit) ** 3
+            size += 1
+            stops[0, size], stops[1, size], stops[2, size] = first, middle, last
+        for edge in range(len(stops)):
+            _running_sums(
+                rows, stops[edge, : size + 1], origin, unit, totals[edge], sums[edge], work
+            )
+            stops[edge, 0] = stops[edge, size]
+        _tricube_moments(sums, shift, cube, size)
+        fit, leverage = found[0, done : done + size], found[1, done : done + size]
+        _solve(sums[2], degree, _TRUSTED_PIVOT * totals[2, 0], fit, leverage)
+        done += size
     return found

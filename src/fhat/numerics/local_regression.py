@@ -124,10 +124,10 @@ class Scatter:
         return weight, self.cells.totals(self.weight * (self.y - self.level)) / weight
 
     @cached_property
-    def in_order(self) -> tuple[Floats, Floats, Floats]:
-        """x, y less `level`, and the weights, sorted by the only predictor."""
+    def ordered(self) -> tuple[Ints, Floats]:
+        """The order of the only predictor, and in it: x, y less `level`, and the weights."""
         order = np.argsort(self.x[:, 0])
-        return self.x[order, 0], self.y[order] - self.level, self.weight[order]
+        return order, np.array([self.x[order, 0], self.y[order] - self.level, self.weight[order]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,13 +140,15 @@ class Smooth:
         """The fit, and the leverage of a row of weight 1."""
         if queries.shape[1] > 1:
             return self.local(queries)[:2]
-        rows, order = self.scatter.in_order, np.argsort(queries[:, 0])
+        order, rows = self.scatter.ordered
+        if not np.array_equal(queries, self.scatter.x):
+            order = np.argsort(queries[:, 0])
         ascending, stretch = queries[order, 0], math.sqrt(max(self.span, 1.0))
         settings = max(neighbour_count(self.span, len(rows[0])), 1), stretch, self.degree
         found = np.empty((2, len(order)))
 
         def slide(part: slice) -> None:
-            found[:, order[part]] = sliding_fits(*rows, ascending[part], *settings)
+            found[:, order[part]] = sliding_fits(rows, ascending[part], *settings)
 
         parallel_map(slide, row_blocks(0, len(order), _QUERIES_AT_ONCE))
         found[0] += self.scatter.level

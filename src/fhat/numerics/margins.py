@@ -51,15 +51,18 @@ class Kernel:
         blocks = map_blocks(lambda rows: self(a[rows], b) @ weights, len(a), size)
         return np.concatenate([np.empty((0, *weights.shape[1:])), *blocks])
 
-    def largest(self, x: Floats) -> float:
-        """A bound on the kernel's values among these rows."""
+    def diagonal(self, x: Floats) -> Floats:
+        """Each row's kernel with itself; a bound on it, if `coef0` is negative."""
         if self.name == "radial":
-            return 1.0
-        square = np.einsum("ij,ij->i", x, x).max()
+            return np.ones(len(x))
+        squares = np.einsum("ij,ij->i", x, x)
         if self.name == "linear":
-            return float(square)
+            return squares
         with np.errstate(over="ignore"):
-            return float((self.gamma * square + abs(self.coef0)) ** self.degree)
+            return (self.gamma * squares + abs(self.coef0)) ** self.degree
+
+    def largest(self, x: Floats) -> float:
+        return float(self.diagonal(x).max())
 
 
 class Solution(NamedTuple):
@@ -166,14 +169,14 @@ class Problem:
         import sklearn
 
         (data, settings), (classifier, regressor) = self._libsvm_input, _machines()
-        settings = settings | {"tol": tolerance, "max_iter": most_steps, "C": 1.0}
+        settings = settings | {"tol": tolerance, "max_iter": most_steps, "C": bounds.max()}
         if self.epsilon is None:
             machine = classifier(random_state=0, **settings)
         else:
             machine = regressor(epsilon=self.epsilon, **settings)
             machine.tol *= self.y.std() or 1.0
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-            machine.fit(data, self.y, sample_weight=bounds)
+            machine.fit(data, self.y, bounds / bounds.max() if np.ptp(bounds) else None)
         weights = np.zeros(len(self.y))
         weights[machine.support_] = machine.dual_coef_[0]
         if (twins := self._twins) is not None:  # libsvm splits their multiplier arbitrarily.
@@ -207,7 +210,8 @@ class Problem:
             multipliers > 0.999 * self.bounds(cost),
         )
         free, bound = np.flatnonzero((multipliers > 0) & ~at_bound), np.flatnonzero(at_bound)
-        if len(free) < 2:
+        spanned = kernel.name == "linear" and len(free) > 2 * (x.shape[1] + 1)  # many times over
+        if len(free) < 2 or spanned:
             return margins
         # A large constant in the kernel acts as the intercept; the ridge allows for equal rows.
         size = kernel.largest(x)
@@ -220,9 +224,9 @@ class Problem:
                 return margins
             root = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
             margins[group] -= multipliers[group] / np.einsum("ij,ij->j", root, root)
-        for part in np.array_split(bound, len(bound) // 256 + 1):
+        for part in np.array_split(bound, len(bound) // 1024 + 1):
             reached = (kernel(x[part], x[group]) + constant) @ root.T
-            own = kernel(x[part], x[part]).diagonal() + constant
+            own = kernel.diagonal(x[part]) + constant
             margins[part] -= multipliers[part] * (own - np.einsum("ij,ij->i", reached, reached))
         return margins
 

@@ -86,7 +86,7 @@ class SplineRows:
             own = np.zeros((self.size, self.size))
             for rows in blocks:
                 weighted = np.multiply(dense[rows], weight[rows, None], order="C")
-                top += dense[rows].T @ weighted
+                top += np.dot(dense[rows].T, weighted)
                 _add_products(*self._at(rows), np.array(weight[rows]), weighted, cross, own)
             return np.block([[top, cross.T], [cross, own + own.T]])
 

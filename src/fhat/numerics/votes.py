@@ -45,7 +45,7 @@ def probabilities(decisions: Floats, slopes: Floats, sides: Ints, classes: int) 
         return logistic_cdf(odds * [-1, 1])
     if sides[0, 1] < 0:
         chances = logistic_cdf(odds)
-    else:  # 1 / p is 1 plus the odds against the class in each of its contests (Price et al., 1995).
+    else:  # 1 / p is 1 plus the odds against the class in each of its contests.
         first, second = np.eye(classes)[sides.T]
         chances = 1 / (1 + np.exp(-odds) @ first + np.exp(odds) @ second)
     chances /= chances.sum(axis=1, keepdims=True)

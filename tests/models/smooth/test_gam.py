@@ -128,6 +128,22 @@ def test_the_basis_grows_for_a_busy_curve_unless_k_is_given():
     assert fh.gam("y ~ s(x, k = 10)", data).terms["df"][0] < 9
 
 
+def test_overdispersed_counts_are_not_taken_for_a_busy_curve():
+    random = np.random.default_rng(0)
+    x = random.uniform(size=2000)
+    counts = random.poisson(np.exp(4 + x) * random.gamma(2, 0.5, 2000))
+    fit = fh.gam("y ~ s(x)", {"x": x, "y": counts}, family="poisson")
+    assert fit.terms["df"][0] < 5
+    assert "quasipoisson" in said(fit)
+
+
+def test_too_few_rows_are_refused_and_an_exact_fit_is_doubted():
+    data = pd.DataFrame(np.random.default_rng(0).uniform(size=(30, 3)), columns=["a", "b", "y"])
+    with pytest.raises(fh.FhatError, match="6 rows cannot determine 9 degrees"):
+        fh.gam("y ~ s(a, 4) + s(b, 4)", data[:6])
+    assert "exactly" in said(fh.gam("I(2 * a) ~ s(a)", data))
+
+
 def test_one_wild_value_does_not_flatten_the_rest():
     random = np.random.default_rng(0)
     x = np.append(random.uniform(size=500), 1e7)

@@ -17,6 +17,7 @@ from fhat.data.columns import level_name
 from fhat.display.chart import INK, Axes, Chart, Line, Mark, Points, Rule
 from fhat.models.margins.machines import SvmModel
 from fhat.numerics.arrays import Floats
+from fhat.numerics.votes import class_scores
 
 _MOST_RINGED = 400  # More would hide the picture.
 
@@ -60,7 +61,7 @@ def margin_charts(fit: Fit, model: SvmModel) -> list[Chart]:
     plane = plane_of(fit, names[0], names[1]) if model.classes and len(names) == 2 else None
     if plane is None:
         return [_decision_chart(fit, model)] if model.classes == 2 else fit_charts(fit)
-    chart = boundary_chart(fit, plane)
+    chart = boundary_chart(fit, plane, _leads(model, model.decisions(plane.grid)))
     return [
         replace(
             chart,
@@ -69,6 +70,17 @@ def margin_charts(fit: Fit, model: SvmModel) -> list[Chart]:
             size=(6.4, 4.2),
         )
     ]
+
+
+def _leads(model: SvmModel, decisions: Floats) -> Floats:
+    """Each class's worst contest. Unlike a count of votes it is continuous, so edges are smooth."""
+    leads = np.full((len(decisions), model.classes + 1), np.inf)  # The last stands for the rest.
+    for (favoured, rival), values in zip(model.sides, decisions.T, strict=True):
+        leads[:, favoured] = np.minimum(leads[:, favoured], values)
+        leads[:, rival] = np.minimum(leads[:, rival], -values)
+    leads, chosen = leads[:, :-1], class_scores(decisions, model.sides, model.classes).argmax(1)
+    leads[np.arange(len(leads)), chosen] = leads.max(axis=1) + 1e-9  # where no class wins them all
+    return leads / (1 + np.abs(leads))
 
 
 def _decision_chart(fit: Fit, model: SvmModel) -> Chart:

@@ -52,6 +52,7 @@ class AdditiveModel:
     n: int
     df: float
     dispersion: float
+    overdispersion: float  # Pearson's estimate, where it is clearly above a fixed 1; else 0
     deviance: float
     null_deviance: float
     loglik: float
@@ -141,7 +142,7 @@ class AdditiveModel:
         return statistic, chi_squared_p(statistic, df)
 
     def inference(self, design: Design) -> Inference:
-        """Of the terms that are not smooth. As smooths are centred, the intercept is at their mean."""
+        """Of the terms that are not smooth. Each smooth is centred, so it adds 0 on average."""
         linear = np.ones(1 + design.width, bool)
         for term, effect in zip(design.terms, self.effects, strict=True):
             linear[1:][term.columns] = not effect.is_smooth
@@ -217,6 +218,14 @@ class AdditiveModel:
             self.inference(fit.design).table("Linear coefficients"),
             Facts({name: text for name, text in facts.items() if text}),
         ]
+        if self.overdispersion:
+            blocks.append(
+                Text(
+                    f"The response varies {number(self.overdispersion, 3)} times as much as the "
+                    f"{family.name} family allows, so the bands are too narrow and the p-values "
+                    f'too small. family="quasi{family.name}" corrects them.'
+                )
+            )
         if not any(effect.is_smooth for effect in self.effects):
             blocks.append(Text("No term is smooth. Write s(x) for one, or pass auto=True."))
         return blocks

@@ -79,7 +79,7 @@ def _panel(
         return None
     title, ticks = effect.label, None
     if effect.is_smooth:
-        title += f", {effect.df:.1f} df"
+        title += f", {effect.df:.1f} df" * (not title.endswith(f" {effect.df:g})"))
         names, observed = _arguments(term), sample.x[:, term.columns]
         if len(names) == 2:
             return _surface(title, names, model, term, effect, observed)

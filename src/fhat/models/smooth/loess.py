@@ -107,7 +107,7 @@ class Loess:
     def held_out(
         self, sample: Sample, splits: Splits, candidates: Sequence["Loess"]
     ) -> HeldOut | None:
-        """Leave-one-out from the leverages: exact, if a row's window holds one more than its due."""
+        """Leave-one-out from the leverages, made exact by widening each window by its own row."""
         n, predictors = sample.x.shape
         if not splits.is_leave_one_out or predictors > 1:
             return None
