@@ -103,7 +103,7 @@ class _Equations:
     ) -> None:
         """Local regressions have no likelihood, so their last fit is taken as given."""
         moment = self.moment - self.gram @ local
-        total -= local @ (self.moment + moment)
+        total -= float(local @ (self.moment + moment))
         chosen = np.concatenate([np.arange(own.start, own.stop) for own, _ in terms])
         others = np.setdiff1d(np.flatnonzero(~self.is_local), chosen)
         cross = np.column_stack([self.gram[np.ix_(others, chosen)], moment[others]])
@@ -221,7 +221,7 @@ def fit_additive(
             trial, trial_eta = (trial + solution) / 2, (trial_eta + eta) / 2
         solution, eta, step = trial, trial_eta, trial_eta - eta
         floor = 0.1 if not family.has_dispersion else 1e-10 * products[-1, -1]
-        converged = turn > 0 and weight @ step**2 <= _SETTLED * (deviance + floor)
+        converged = turn > 0 and float(weight @ step**2) <= _SETTLED * (deviance + floor)
         if converged or not np.isfinite(deviance):
             break
     covariance, fits = equations.uncertainty(solution)

@@ -44,7 +44,7 @@ def large_class_moments(x: Floats, y: Ints, classes: int) -> list[Moments]:
         if len(members := np.flatnonzero(small == k)):
             shifts[k] = rough_centre(x[members[:: len(members) // 64 + 1]], intercept=True)
     product = np.dot if p < 22 else np.matmul  # matmul holds the GIL for so small a result.
-    size = max(block_rows(p), classes * max(2 * p, 256))
+    size = max(block_rows(p), classes * max(p // 2, 256))
 
     def products(blocks: list[slice]) -> Floats:
         """The last column is of ones, so its products are the sums and the count."""

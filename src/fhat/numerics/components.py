@@ -4,7 +4,7 @@ scikit-learn's Gram solver does not centre first, so an offset costs it every di
 solver for a few components stops at an approximation.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def _of_root(x: Floats, centre: Floats, factor: Floats, count: int) -> Component
     """By a QR factorisation over blocks of rows, in O(p^2) memory."""
 
     def of_piece(blocks: list[slice]) -> Floats:
-        root = np.empty((0, len(centre)))
+        root: Any = np.empty((0, len(centre)))
         for rows in blocks:
             root = np.linalg.qr(np.vstack([root, (x[rows] - centre) * factor]), mode="r")
         return root
@@ -110,18 +110,20 @@ def _leading(z: Floats, count: int) -> tuple[Floats, Floats] | None:
     """As `_eigen(z.T @ z)`, for the first few, by block Lanczos; None if that converges slowly."""
     side, width = z.shape[1], _block_width(count)
     block = np.linalg.qr(np.random.default_rng(0).normal(size=(side, width)))[0].T
-    basis, images = np.empty((2, 0, side))
-    for _ in range(min(_MOST_BLOCKS, side // (2 * width))):
+    blocks = min(_MOST_BLOCKS, side // (2 * width))
+    room, next_check = np.empty((2, blocks * width, side)), 3
+    for made in range(1, blocks + 1):
         stop_if_cancelled()
-        image = (block @ z.T) @ z
-        basis, images = np.vstack([basis, block]), np.vstack([images, image])
-        singular, mixes = _eigen(basis @ images.T)
-        singular, mixes = singular[:count], mixes[:, :count].T
-        vectors = mixes @ basis
-        misses = np.linalg.norm(mixes @ images - singular[:, None] ** 2 * vectors, axis=1)
-        if np.all(misses <= 1e-9 * singular**2 + 1e-13 * singular[0] ** 2):
-            return singular, vectors.T
-        block = image
+        basis, images = room[:, : made * width]
+        basis[-width:], images[-width:] = block, (block @ z.T) @ z
+        if made >= min(next_check, blocks):  # A check costs the cube of the basis's size.
+            singular, mixes = _eigen(basis @ images.T)
+            singular, mixes = singular[:count], mixes[:, :count].T
+            vectors, next_check = mixes @ basis, made + 1 + made // 6
+            misses = np.linalg.norm(mixes @ images - singular[:, None] ** 2 * vectors, axis=1)
+            if np.all(misses <= 1e-9 * singular**2 + 1e-13 * singular[0] ** 2):
+                return singular, vectors.T
+        block = images[-width:]
         for _ in range(2):  # Twice is enough to make it orthogonal to the basis.
             block = np.linalg.qr((block - (block @ basis.T) @ basis).T)[0].T
     return None

@@ -1,8 +1,11 @@
 """Harrell's concordance in O(n log n), with its infinitesimal-jackknife standard error."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from fhat.numerics.arrays import Floats, Ints
+from fhat.numerics.arrays import Array, Floats, Ints
 from fhat.numerics.jit import kernel
 from fhat.numerics.risk_sets import RiskSets, dense_ranks
 from fhat.numerics.threads import parallel_map
@@ -26,18 +29,18 @@ def concordance(sets: RiskSets, scores: Floats) -> tuple[float, float]:
     owners = np.append(np.arange(len(ranks)), late)
     edges, signs = np.append(until, sets.enter[late]), np.ones(len(owners))
     signs[len(ranks) :] = -1
-    end, sizes = len(sets), (len(sets) + 1, len(distinct))
-    sweeps = [
+    end, sweep = len(sets), partial(_sweep, step_count=len(sets) + 1, rank_count=len(distinct))
+    sweeps: list[tuple[Any, ...]] = [
         (end - edges, ranks[owners], signs * weights[owners], end - slots, ranks[rows]),
         (slots, ranks[rows], weights[rows], edges, ranks[owners]),
     ]
     run = parallel_map if len(ranks) > _FEW_ROWS else map
-    (lead, rivals), (later_lead, outlasted) = run(lambda each: _sweep(*each, *sizes), sweeps)
+    (lead, rivals), (later_lead, outlasted) = run(lambda each: sweep(*each), sweeps)
     pairs = weights[rows] @ rivals
     if not pairs > 0:
         return np.nan, np.nan
     somers = weights[rows] @ lead / pairs
-    influence = np.bincount(owners, signs * (-later_lead - somers * outlasted))
+    influence: Array = np.bincount(owners, signs * (-later_lead - somers * outlasted))
     influence[rows] += lead - somers * rivals
     return float(somers + 1) / 2, float(np.linalg.norm(weights * influence) / (2 * pairs))
 

@@ -181,7 +181,7 @@ def _newton_step(
         for row in range(k):
             step[row] /= upper[row, row]
             _subtract(step, step[row], upper, row, row + 1, k)
-        reach, first = 1.0, -1
+        reach, first = 1.0, k
         for row in range(k - 1, -1, -1):
             known = 0.0
             for later in range(np.uintp(row + 1), np.uintp(k)):
@@ -193,7 +193,7 @@ def _newton_step(
         for row in range(k):
             coef[order[row]] += reach * step[row]
             slope[order[row]] *= 1 - reach
-        if first < 0:
+        if first == k:
             break
         coef[order[first]] = 0.0
         _remove(upper, order, held, first)

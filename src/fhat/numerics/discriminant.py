@@ -57,8 +57,9 @@ def class_spreads(x: Floats, y: Array, classes: int) -> tuple[Floats, Floats]:
 
     def of_block(rows: slice) -> Floats:
         members = (np.arange(classes)[:, None] == y[rows]).astype(float)
-        shifted = x[rows] - origin[y[rows]]
-        return np.stack([members @ shifted, members @ np.square(shifted)])
+        shifted = origin.take(y[rows], axis=0)
+        sums = np.dot(members, np.subtract(x[rows], shifted, out=shifted))  # dot frees the GIL.
+        return np.stack([sums, np.dot(members, np.square(shifted, out=shifted))])
 
     size = block_rows(x.shape[1])
     pieces = map_pieces(lambda run: reduce(np.add, map(of_block, run)), len(x), size)

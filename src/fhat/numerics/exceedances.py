@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fhat.numerics.arrays import Floats, Ints
+from fhat.numerics.arrays import Array, Floats, Ints
 from fhat.numerics.jit import kernel
 from fhat.numerics.permuted_t import LEAST_UNEXPLAINED, Permutations, PermutedT, threshold
 
@@ -34,7 +34,7 @@ def count_reaching(statistics: PermutedT, permutations: Permutations, sizes: Flo
 
 @kernel
 def _tally(
-    correlations: Floats, df: Floats, limits: Floats, starts: Ints, scale: float, tally: Ints
+    correlations: Floats, df: Floats, limits: Floats, starts: Array, scale: float, tally: Ints
 ) -> None:
     """Adds 1 to `tally[k]` for each |t| that reaches exactly k of the sorted `limits`."""
     sizes, last = np.empty(len(df)), len(starts) - 1.0

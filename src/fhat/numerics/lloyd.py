@@ -17,6 +17,7 @@ _MOST_STEPS = 3000
 _STEPS_AT_A_TIME = 100
 _ROUGH = 1e-4  # Starts are ranked once centres move this little, squared, per unit of variance.
 _SMALL_TABLE = 5000
+_LITTLE_WORK = 2_000_000
 _TILE = 256
 
 
@@ -32,6 +33,7 @@ def best_of_starts(points: Floats, k: int, starts: int, seed: Seed) -> Clusterin
     n, p = points.shape
     lengths, ones = np.einsum("ij,ij->i", points, points), np.ones(n)
     rough, size = _ROUGH * lengths.sum() / (n * p), max(_SMALL_TABLE, 200 * k)
+    refine_each = n <= _SMALL_TABLE and n * k * p <= _LITTLE_WORK
     # A large table's starts come from a sample that favours distant rows, lest it miss a few that
     # deserve a cluster (Bachem, Lucic and Krause, 2018).
     chances = np.cumsum(lengths + (lengths.mean() or 1.0))
@@ -47,13 +49,13 @@ def best_of_starts(points: Floats, k: int, starts: int, seed: Seed) -> Clusterin
             centres = _settle(some, weights, _seeds(some, weights, draws), rough).centres
         else:
             centres = _seeds(points, ones, draws)
-        found = (
-            _finish(points, centres) if n <= _SMALL_TABLE else _settle(points, ones, centres, rough)
-        )
+        found = _finish(points, centres) if refine_each else _settle(points, ones, centres, rough)
         return float(found.within.sum()), found.centres
 
-    results = parallel_map(start, range(starts))
-    return from_centres(points, min(results, key=lambda result: result[0])[1])
+    best = min(parallel_map(start, range(starts)), key=lambda result: result[0])[1]
+    if n <= _SMALL_TABLE and not refine_each:
+        best = _finish(points, best).centres
+    return from_centres(points, best)
 
 
 def from_centres(points: Floats, centres: Floats) -> Clustering:
@@ -63,7 +65,7 @@ def from_centres(points: Floats, centres: Floats) -> Clustering:
 
 def nearest_centres(points: Floats, centres: Floats) -> Ints:
     """Of equally near centres, the first."""
-    points, centres = (np.require(values, float, "CW") for values in (points, centres))
+    points, centres = (np.require(values, float, ["C", "W"]) for values in (points, centres))
     labels, margins = np.empty(len(points), np.intp), np.empty(len(points))
 
     def fill(rows: slice) -> None:
@@ -218,8 +220,8 @@ def _lloyd(
             shift, moves[centre] = shift + moved, np.sqrt(moved)
             most, next_most = max(most, moves[centre]), max(next_most, min(most, moves[centre]))
         if vacant >= 0 and _refill(points, labels, centres, vacant):
-            for row in range(n):
-                rows[row] = row
+            for place in range(n):
+                rows[place] = place
             due = n
             continue
         if shift <= tolerance:
@@ -227,9 +229,9 @@ def _lloyd(
         for centre in range(k):
             drift[centre] += moves[centre] + (next_most if moves[centre] == most else most)
         due = 0
-        for row in range(n):
-            rows[np.uintp(due)] = row
-            due += safe_until[row] <= drift[np.uintp(labels[row])]
+        for place in range(n):
+            rows[np.uintp(due)] = place
+            due += safe_until[place] <= drift[np.uintp(labels[place])]
     return False
 
 

@@ -51,7 +51,7 @@ class Cells(NamedTuple):
 
     of_row: Ints
     points: Floats  # (predictors, cells)
-    count: Floats
+    size: Floats  # the rows that each stands for
     merged: bool
 
     def totals(self, values: Floats) -> Floats:
@@ -61,10 +61,10 @@ class Cells(NamedTuple):
         self, weight: Floats, queries: Floats, span: float, degree: int
     ) -> tuple[Floats, Floats]:
         """See `smoother_rows`. Past a span of 1, the radius grows as its root, as in R."""
-        neighbours = max(neighbour_count(span, int(self.count.sum())), 1)
+        neighbours = max(neighbour_count(span, int(self.size.sum())), 1)
         queries = np.array(queries, order="C")
         stretch = math.sqrt(max(span, 1.0))
-        return smoother_rows(self.points, weight, self.count, queries, neighbours, stretch, degree)
+        return smoother_rows(self.points, weight, self.size, queries, neighbours, stretch, degree)
 
 
 def pool(x: Floats, most: float = MOST_POINTS) -> Cells:
@@ -171,7 +171,7 @@ class Smooth:
     @property
     def interpolated(self) -> bool:
         cells = self.scatter.cells
-        return cells.merged or len(cells.count) > MOST_POINTS
+        return cells.merged or len(cells.size) > MOST_POINTS
 
     def error_df(self) -> tuple[float, float]:
         """What RSS is divided by to estimate the error variance, and the df of t intervals.

@@ -26,7 +26,7 @@ class PartialLikelihood:
     efron: bool = True
 
     def at(self, eta: Floats) -> "Evaluation":
-        sets, eta = self.sets, np.require(eta, float, "CW")
+        sets, eta = self.sets, np.require(eta, float, ["C", "W"])
         shift, decay, risk, early = _scaled_risks(
             eta, sets.weights, self.last, self.before, sets.bounds
         )
@@ -90,7 +90,7 @@ class PartialLikelihood:
         self, columns: Floats, risk: Floats, early: Floats, decay: Floats
     ) -> tuple[Floats, Floats]:
         """Per column: its risk-weighted sum over each risk set, and over each tie's events."""
-        slots, columns = len(decay), np.require(columns, float, "CW")
+        slots, columns = len(decay), np.require(columns, float, ["C", "W"])
         sums = np.empty((len(columns), slots + len(self.tied_slots)))
         layout = self.bins, self.before, self.tied_slots
 

@@ -25,7 +25,7 @@ def row_distances(points: Floats, squared: bool = False) -> Floats:
             _by_differences(padded[rows], tiles, distances[rows], squared)
 
     else:
-        points = np.require(points, float, "CW")
+        points = np.require(points, float, ["C", "W"])
         centred = points - points.mean(axis=0)
         lengths = np.einsum("ij,ij->i", centred, centred)
         np.matmul(centred, centred.T, out=distances)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -96,10 +95,12 @@ class LocalWiggle:
         x = x[:, basis.columns]
         units = [(knots - knots[0]) / np.ptp(knots) for knots in basis.knots]
         through = [make_interp_spline(u, np.eye(len(u)), bc_type="natural").c for u in units]
-        curves = _off_line(basis, gram_root(gram), reduce(np.kron, through))
+        curves = _off_line(
+            basis, gram_root(gram), np.kron(*through) if len(through) > 1 else through[0]
+        )
         cells, equal = pool(x), pool(x, math.inf)
         # As in R's gam, but not its loess, the span is a share of the distinct values.
-        cells = cells._replace(count=np.rint(cells.totals(1 / equal.count[equal.of_row])))
+        cells = cells._replace(size=np.rint(cells.totals(1 / equal.size[equal.of_row])))
         own = replace(basis, columns=tuple(range(x.shape[1])))
         at_cells, vertices = SplineRows([own], cells.points.T).dense(), grid_of(basis.knots)
         if x.shape[1] > 1:
@@ -117,4 +118,4 @@ class LocalWiggle:
         shares, _ = self.cells.smoother(totals, self.vertices, smoother.span or 0, smoother.degree)
         gram = (self.at_cells.T * totals) @ self.at_cells
         gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal().mean()
-        return np.linalg.solve(gram, (shares @ self.at_cells).T).T
+        return np.asarray(np.linalg.solve(gram, (shares @ self.at_cells).T).T)

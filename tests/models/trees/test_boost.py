@@ -74,6 +74,13 @@ def test_a_rare_class_gets_useful_probabilities_by_default():
     assert high > 0.5
 
 
+def test_growth_stops_once_separable_classes_are_certain():
+    data = {"x": np.arange(100), "y": np.arange(100) // 50 > 0}
+    fits = [fh.boost("y ~ x", data, trees=trees, subsample=1) for trees in (500, 5000)]
+    assert_allclose(fits[0].predict_proba()[True], data["y"], atol=1e-6)
+    assert fits[0].predict_proba().equals(fits[1].predict_proba())
+
+
 def test_bins_follow_a_long_tail_and_the_bulk():
     random = np.random.default_rng(0)
     x = np.exp(2 * random.normal(size=(20_000, 20)))
@@ -89,5 +96,5 @@ def test_splits_and_shrinkage_are_tuned_with_the_trees():
 
 
 def test_leaves_too_large_for_the_subsample_are_refused():
-    with pytest.raises(fh.DataError, match="sees 15 rows.*min_leaf=10"):
+    with pytest.raises(fh.DataError, match=r"sees 15 rows.*min_leaf=10"):
         fh.boost("Sales ~ .", table("Carseats")[:30], trees=5, min_leaf=10)

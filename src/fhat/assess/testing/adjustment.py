@@ -53,8 +53,8 @@ def adjust_p(p: Any, method: str = "holm") -> Any:
     adjusted[order] = np.minimum(ordered, 1.0)
     if isinstance(p, pd.Series):
         return pd.Series(adjusted, p.index, name=p.name)
-    adjusted = adjusted.reshape(values.shape)
-    return pd.DataFrame(adjusted, p.index, p.columns) if isinstance(p, pd.DataFrame) else adjusted
+    shaped = adjusted.reshape(values.shape)
+    return pd.DataFrame(shaped, p.index, p.columns) if isinstance(p, pd.DataFrame) else shaped
 
 
 def _p_values(p: Any) -> Floats:

@@ -129,10 +129,11 @@ class Svm:
             spread = 1.0 if sample.n_classes else sample.y.std() or 1.0
             power = {"radial": 0, "linear": 1, "polynomial": self.degree}[self.kernel]
             cost = spread * (gamma * features.width) ** (power * ("gamma" not in self.open_knobs()))
-            cost = 10.0 ** np.clip(np.round(np.log10(cost)), -9, 9)
+            cost = 10.0 ** round(math.log10(min(max(cost, 1e-9), 1e9)))
 
         def around(middle: float, *parts: Sequence[float]) -> Grid:
-            return Grid(*([float(f"{middle * times:.3g}") for times in part] for part in parts))
+            usual, below, above = ([float(f"{middle * k:.3g}") for k in part] for part in parts)
+            return Grid(usual, below, above)
 
         if self.kernel == "linear":
             return {"cost": around(cost, (0.001, 0.01, 0.1, 1, 10), (1e-4,), (100,))}

@@ -32,4 +32,4 @@ def contour_chart(
     rows, spans = rows[shown_rows(len(rows))], np.array([np.ptp(axis) for axis in axes])
     distance = KDTree(rows / spans).query(np.stack(np.meshgrid(*axes), axis=-1) / spans)[0]
     surface = Contours(axes[0], axes[1], np.where(distance <= _NEAR, heights, np.nan))
-    return Chart(title, names[0], names[1], [surface, Points(*rows.T, colour=INK)])
+    return Chart(title, names[0], names[1], [surface, Points(rows[:, 0], rows[:, 1], colour=INK)])

@@ -46,7 +46,7 @@ def effect_charts(
     pairs = list(zip(fit.design.terms, model.effects, strict=True))
     if wanted is not None:
         names = wanted if isinstance(wanted, list | tuple) else [wanted]
-        pairs = [pair for name in names for pair in _named(fit, pairs, name)]
+        pairs = [pair for name in names for pair in _named(fit, pairs, str(name))]
     elif len(fit.design.sources) == 1 and not fit.design.levels:
         return fit_charts(fit)
     elif len(pairs) > MOST_PANELS:
@@ -65,7 +65,7 @@ def _named(fit: Fit, pairs: list[tuple[Term, Effect]], name: str) -> list[tuple[
         if name == effect.label or name in fit.design.sources_of(term.variables[0])
     ]
     if not found:
-        hint = suggestion(str(name), [effect.label for _, effect in pairs])
+        hint = suggestion(name, [effect.label for _, effect in pairs])
         raise SettingError(f"The model has no term `{name}`. {hint}")
     return found
 

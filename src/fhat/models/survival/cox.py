@@ -104,7 +104,10 @@ class Cox:
 
 def _prepared(sample: Sample, ties: str) -> list[Any]:
     """The likelihood and the standardised columns; side by side, if there are many rows."""
-    tasks = partial(likelihood_of, sample, ties), partial(standard_columns, sample.x, sample.strata)
+    tasks: list[Any] = [
+        partial(likelihood_of, sample, ties),
+        partial(standard_columns, sample.x, sample.strata),
+    ]
     return list((parallel_map if len(sample) > _FEW_ROWS else map)(call, tasks))
 
 

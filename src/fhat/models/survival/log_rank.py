@@ -101,7 +101,7 @@ def _under_no_difference(
 class LogRankModel:
     names: tuple[str, ...]
     sizes: Array
-    observed: Floats
+    observed: Array
     expected: Floats
     chi_squared: float
     rank: int

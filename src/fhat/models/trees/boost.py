@@ -105,8 +105,10 @@ class Boost:
         return np.stack([found[each.trees, each.splits, each.shrinkage] for each in candidates])
 
     def too_slow(self, sample: Sample) -> str:
-        cells = len(sample) * (len(predictors_of(sample.design).names) + 8)
-        if cells * max(sample.n_classes, 1) <= _MOST_COMPARED_CELLS:
+        n, columns = len(sample), len(predictors_of(sample.design).names)
+        # A bin costs about as much as 8 cells, and a row's own upkeep as much as 8 columns.
+        cells = (n + 8 * min(n, _LEAST_BINS)) * (columns + 8)
+        if cells * (sample.n_classes if sample.n_classes > 2 else 1) <= _MOST_COMPARED_CELLS:
             return ""
         return "Tuning it in every fold would take many minutes. To run it, name it in `methods`."
 

@@ -85,14 +85,14 @@ def tree_chart(model: "TreeModel", design: Design, all_leaves: int) -> Chart:
     marks: list[Mark] = [
         Line(across, down, colour=GREY, width=1.1),
         Boxes(
-            [x[n] for n in splits.index[::-1]], [y[n] + 0.3 for n in splits.index[::-1]], questions
+            [x[n] for n in splits.index[::-1]], [y[n] + 0.27 for n in splits.index[::-1]], questions
         ),
         Boxes([x[n] for n in leaves.index], [y[n] for n in leaves.index], answers, tints),
     ]
     part = f", {len(leaves)} of {all_leaves:,} leaves" * (len(leaves) < all_leaves)
     depth = -min(y.values())
     return Chart(
-        f"Tree for {shortened(design.response, 30)}{part} (yes goes left)",
+        f"Tree for {shortened(design.response, 30)}{part} (true goes left)",
         "",
         "",
         marks,
@@ -117,11 +117,11 @@ def region_charts(model: "TreeModel", fit: Fit) -> list[Chart]:
     if len(names) == 1:
         return fit_charts(fit)
     rows = fit.sample.take(shown_rows(fit.n))
-    points, nodes = columns_of(rows), rules.node_table(model, design)
+    (across, up), nodes = columns_of(rows), rules.node_table(model, design)
     marks: list[Mark] = [
-        Points(*points[:, rows.y == k], level_name(level), k)
+        Points(across[rows.y == k], up[rows.y == k], level_name(level), k)
         for k, level in enumerate(design.classes)
-    ] or [Points(*points)]
+    ] or [Points(across, up)]
     everything = columns_of(fit.sample)
     corners, edges = {1: np.array([everything.min(axis=1), everything.max(axis=1)])}, []
     for node, variable, cut in nodes.loc[~nodes["leaf"], ["variable", "cut"]].itertuples():
@@ -136,7 +136,8 @@ def region_charts(model: "TreeModel", fit: Fit) -> list[Chart]:
     ]
     x, y = np.transpose([corners[node].mean(axis=0) for node in nodes.index[nodes["leaf"]]])
     tints = _tints(model, [place for place, _, is_leaf in rules.walk(model) if is_leaf])
-    marks.append(Line(*np.reshape(edges, (-1, 2)).T, colour=INK, width=1.2))
+    ends = np.reshape(edges, (-1, 2))
+    marks.append(Line(ends[:, 0], ends[:, 1], colour=INK, width=1.2))
     if len(texts) <= _MOST_LABELLED_REGIONS:
         marks.append(Boxes(x, y, texts, tints))
     return [Chart(f"Regions of the tree for {design.response}", names[0], names[1], marks)]

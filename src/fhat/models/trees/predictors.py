@@ -63,7 +63,7 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def by_predictor(design: Design, values: Floats, name: str) -> pd.Series:
+def by_predictor(design: Design, values: Array, name: str) -> pd.Series:
     """Largest first."""
     index = pd.Index(predictors_of(design).names, name="predictor")
     return pd.Series(values, index, name=name).sort_values(ascending=False, kind="stable")

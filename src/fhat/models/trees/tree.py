@@ -186,7 +186,7 @@ class _Growth:
         )
 
 
-def _impurity(tally: Floats, gini: bool) -> Floats:
+def _impurity(tally: Array, gini: bool) -> Floats:
     shares = tally / tally.sum(axis=1, keepdims=True)
     return np.sum(tally * (1 - shares) if gini else -2 * xlogy(tally, shares), axis=1) + 0.0
 
@@ -199,7 +199,7 @@ class TreeModel:
     deviance: Floats
     impurity: Floats
     errors: Floats  # empty for a numeric response
-    digits: Ints  # enough to print the cut between the values on either side of it
+    digits: Array  # enough to print the cut between the values on either side of it
     present: Array  # beside `tree.sides`, the levels that each split on a factor met
     order: Ints  # the splits, from the last to be pruned to the first
     penalties: Floats  # that remove each of those

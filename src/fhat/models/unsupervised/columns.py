@@ -51,7 +51,7 @@ class Scaling:
         return self.centre + (points * self.spread if self.scaled else points)
 
     def doubts(self, names: Sequence[str]) -> tuple[str, ...]:
-        constant = np.flatnonzero(self.spread == 0)
+        constant = np.flatnonzero(self.spread == 0).tolist()
         if len(constant) == len(self.spread):
             raise DataError(
                 "Every row is the same, so there is no pattern to find. Check the data."

@@ -85,7 +85,7 @@ class CompleteMatrix:
             )
         if ranks is None or len(ranks) > 1:
             tuning = self._tune(gappy, ranks or [rank for rank in _USUAL_RANKS if rank <= most])
-            method = replace(self, rank=tuning.best["rank"])
+            method: Any = replace(self, rank=tuning.best["rank"])
             return TunedModel(method, method.fit(sample), tuning)
         scaling, missing = self._scaling(gappy), np.isnan(gappy)
         found = complete(scaling(gappy), ranks[0], self.tolerance, _MOST_STEPS)

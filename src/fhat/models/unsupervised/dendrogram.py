@@ -80,10 +80,10 @@ def dendrogram(tree: Tree, title: str, names: Sequence[str] | None, k: int) -> C
         tops[node] = (tops[left][0] + tops[right][0]) / 2, height
         bracket = [tops[left], (tops[left][0], height), (tops[right][0], height), tops[right]]
         strokes.setdefault(colour(node), []).extend([*bracket, (np.nan, np.nan)])
-    marks: list[Mark] = [
-        Line(*zip(*points, strict=True), colour=shade, width=1.1)
-        for shade, points in strokes.items()
-    ]
+    marks: list[Mark] = []
+    for shade, points in strokes.items():
+        x, y = np.transpose(points)
+        marks.append(Line(x, y, colour=shade, width=1.1))
     if 1 < k < n:
         marks.append(Rule(y=tree.heights[[-k, 1 - k]].mean(), label=f"{k} clusters"))
     texts = [names[node] if names and node < n else f"({tree.sizes[node]:,})" for node in leaves]

@@ -184,7 +184,7 @@ class HclustModel:
         facts = {"Columns": self.scaling.describe()}
         facts |= {name.capitalize(): settings[name] for name in ("linkage", "distance")}
         ks = range(2, min(len(self.points), _SHOWN_MERGES + 1) + 1)
-        ks_shown = sorted({*ks, self.k} - {1, None})  # type: ignore[type-var]
+        ks_shown = sorted({*ks, self.k or 1} - {1})
         rows = [(k, tree.heights[1 - k], _sizes(tree.cut(k))) for k in ks_shown]
         table = pd.DataFrame(rows, columns=["Clusters", "Below height", "Rows in each"])
         return [Facts(facts), Table(table, "Cuts")]

@@ -56,7 +56,7 @@ class Pca:
         require_table(self.name, sample)
         x, names = sample.x, sample.design.columns
         wanted = self._count(*x.shape)
-        if prefers_products(*x.shape, wanted):
+        if prefers_products(len(x), len(names), wanted):
             model = self.of_moments(moments(x), names)
             scaling = model.scaling
             deviations = scaling.spread * scaling.factor

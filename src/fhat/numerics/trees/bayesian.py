@@ -19,7 +19,7 @@ from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.jit import bare_helper, bare_kernel, bare_vector_kernel
 from fhat.numerics.threads import parallel_map, row_blocks, stop_if_cancelled
 from fhat.numerics.trees.layout import LEAF, Trees, empty_buffers, frozen, require_sound
-from fhat.numerics.trees.primitives import send, send_all, subroutine, uniform
+from fhat.numerics.trees.primitives import integer, send, send_all, subroutine, uniform
 from fhat.numerics.trees.ranking import Coded
 
 _DEEPEST = 7  # so that a node's number fits in a byte; the prior all but forbids deeper trees
@@ -231,7 +231,7 @@ def _draw_rule(
             key, rights = counter[0] + 1, 0
             for level in range(bins.levels[j]):
                 table[level] = _next(counter) < 0.5
-                rights += np.int64(table[level])
+                rights += integer(table[level])
         for i in range(len(right)):
             right[i] = table[codes[i]]
         return j, key
@@ -244,7 +244,7 @@ def _draw_rule(
     last = np.uint16(low + int(_next(counter) * (high - low)))
     for i in range(len(right)):
         right[i] = codes[i] > last
-    return j if high > low else LEAF, np.int64(last)
+    return j if high > low else LEAF, integer(last)
 
 
 @bare_helper

@@ -15,6 +15,7 @@ from fhat.numerics.threads import stop_if_cancelled
 from fhat.numerics.trees.layout import LEAF, Trees, empty_buffers, frozen
 from fhat.numerics.trees.primitives import (
     add_pair,
+    integer,
     send,
     send_all,
     side_of,
@@ -26,6 +27,7 @@ from fhat.numerics.trees.ranking import Coded
 
 _CELLS_AT_A_TIME = 1 << 28  # between looks at Ctrl-C
 _TALLIES = 4  # Rows take turns among them, so that one addition need not wait for the last.
+_SETTLED = 1e-6  # a mean error in probability so small that a tree has nothing left to learn
 _LARGEST_STEP = 5.0  # in log odds: Newton's step is unbounded where probabilities near 0 or 1
 
 
@@ -201,13 +203,15 @@ def _best_split(
     bins: Coded, sums: Array, bits: int, least: int, per_level: tuple, out: Array
 ) -> None:
     """Put in `out` the bits of the best gain, its column, and its last bin on the left."""
-    bounds, levels, j = bins.bounds, bins.levels, np.int64(0)
+    bounds, levels, j = bins.bounds, bins.levels, integer(0)
     out[0] = 0
+    if sums[0, -1] & ((1 << bits) - 1) < 2 * least:
+        return
     while j < len(levels):
         after = j + 1
         if levels[j]:
             found = _order_levels(sums, bounds[j], bounds[j + 1], bits, per_level)
-            gain, at = _best_cut(per_level[2], np.int64(0), found, bits, least)
+            gain, at = _best_cut(per_level[2], integer(0), found, bits, least)
         else:
             while after < len(levels) and not levels[after]:
                 after += 1
@@ -220,11 +224,18 @@ def _best_split(
 
 
 @bare_vector_kernel
-def _pack(slopes: Floats, weights: Floats, bag: Array, bits: int, out: Array) -> float:
-    """As integers, as finely as their sum allows. Returns the gain that an integer gain of 1 is."""
+def _pack(
+    slopes: Floats, weights: Floats, bag: Array, bits: int, least: float, out: Array
+) -> float:
+    """As integers, as finely as their sum allows.
+
+    Returns the gain that an integer gain of 1 is, or 0 if their mean size is at most `least`.
+    """
     total = 0.0
     for i in range(len(slopes)):
         total += abs(slopes[i, 0])
+    if total <= least * len(slopes):
+        return 0.0
     scale = float(1 << (61 - bits)) / max(total, 1e-280)
     for i in range(len(slopes)):
         out[0, i] = (int(slopes[i, 0] * scale) << bits) + 1
@@ -261,10 +272,10 @@ def _split_rows(
         left = per_level[2][0, at] & ones
         send_all(sides, byte, bins.levels[j], 2 * left < rows)
         for i in range(found):
-            send(sides, byte, np.int64(per_level[0][i]), i > at)
+            send(sides, byte, integer(per_level[0][i]), i > at)
         for row in range(len(where)):
             where[row] += (new - old) * (
-                side_of(sides, byte, np.int64(codes[row])) & (where[row] == here)
+                side_of(sides, byte, integer(codes[row])) & (where[row] == here)
             )
         return 0.0, 2 * left > rows
     left, beyond = sums[0, at] & ones, at
@@ -284,7 +295,7 @@ def _share_out(bins: Coded, old: int, new: int, fewer_right: bool, work: _Work) 
     for i in range(amounts.shape[2]):
         chosen[found] = i
         found += np.uint64(where[bag[i]] == smaller)
-    size = np.int64(found)
+    size = integer(found)
     for i in range(size):
         amounts[1, 0, i], amounts[1, -1, i] = amounts[0, 0, chosen[i]], amounts[0, -1, chosen[i]]
         chosen[i] = bag[chosen[i]]
@@ -338,7 +349,11 @@ def _boost(
             if tree == 0 or plan.drawn < len(y):
                 _draw_rows(len(y), plan, first + tree // len(scores), bag, chosen)
             _residuals(y, weights, scores, plan.classes, bag, slopes)
-        unit = _pack(slopes[k], weights, bag, bits, amounts[0])
+        unit = _pack(slopes[k], weights, bag, bits, _SETTLED * (plan.classes > 0), amounts[0])
+        if unit == 0:
+            column[root], child[root], number[root] = LEAF, 0, 0.0
+            starts[tree + 1, 0], starts[tree + 1, 1] = root + 1, byte
+            continue
         for row in range(len(where)):
             where[row] = 0
         for channel in range(sums.shape[1]):
@@ -346,13 +361,13 @@ def _boost(
         _best_split(bins, sums[0], bits, plan.min_leaf, per_level, leaves[0])
         leaves[0, 3], size = root, 1
         for new in range(1, plan.splits + 1):
-            old = np.int64(0)
+            old = integer(0)
             for leaf in range(new):
                 old = leaf if leaves[leaf, 0] > leaves[old, 0] else old
             if leaves[old, 0] == 0:
                 break
             j, at, parent = leaves[old, 1], leaves[old, 2], leaves[old, 3]
-            gains[j] += np.int64(leaves[old, 0]).view(np.float64) * unit
+            gains[j] += integer(leaves[old, 0]).view(np.float64) * unit
             cut, fewer_right = _split_rows(
                 bins, sums[old], j, at, bits, old, new, where, per_level, sides, byte
             )
@@ -364,7 +379,7 @@ def _boost(
                 _share_out(bins, old, new, fewer_right, work)
                 for leaf in (old, new):
                     _best_split(bins, sums[leaf], bits, plan.min_leaf, per_level, leaves[leaf])
-        _take_steps(plan, np.int64(size), slopes[k], work, scores[k])
+        _take_steps(plan, integer(size), slopes[k], work, scores[k])
         for leaf in range(size):
             node = leaves[leaf, 3]
             column[node], child[node], number[node] = LEAF, 0, steps[leaf]

@@ -19,6 +19,7 @@ from fhat.numerics.trees.primitives import (
     add_pair,
     count_below,
     count_bits,
+    integer,
     send,
     send_all,
     sort_by_key,
@@ -118,7 +119,7 @@ def _place(column: Array, rows: Array, exact: bool, codes: Array, slots: Array, 
         codes[i] = code = column[rows[i]]
         least, most = min(least, float(code)), max(most, float(code))  # Integers would branch.
     low, high = np.uint32(least), np.uint32(most)
-    width = np.int64(high - low) + 1
+    width = integer(high - low) + 1
     pools = m if exact or m <= _FEW_ROWS else min(max(m >> 1, _FEWEST_POOLS), _MOST_POOLS)
     if width <= pools or not (exact or m <= _FEW_ROWS):
         pools = min(pools, width)
@@ -150,7 +151,7 @@ def _place(column: Array, rows: Array, exact: bool, codes: Array, slots: Array, 
         place = np.uint64(codes[i] - low)
         word, lower = place >> six << one, (one << (place & np.uint64(63))) - one
         slots[i] = mask[word + one] + count_bits(mask[word] & lower)
-    return np.int64(marks)
+    return integer(marks)
 
 
 @bare_helper
@@ -261,7 +262,7 @@ def _best_subset(slots: Array, m: int, size: int, classes: int, rules: Rules, no
     for k in range(classes + 1):
         sums[1, k] = 0.0
     for step in range(1, 1 << (size - 1)):
-        subset, moved = step ^ (step >> 1), np.int64(count_bits(np.uint64((step & -step) - 1)))
+        subset, moved = step ^ (step >> 1), integer(count_bits(np.uint64((step & -step) - 1)))
         sign = 2 * ((subset >> moved) & 1) - 1
         left += sign * node.counts[moved]
         for k in range(classes + 1):
@@ -272,7 +273,7 @@ def _best_subset(slots: Array, m: int, size: int, classes: int, rules: Rules, no
     for at in range(size * (classes + 1)):
         node.tally[at] = 0.0
     for i in range(m):
-        slots[i] = 1 - ((chosen >> np.int64(slots[i])) & 1)
+        slots[i] = 1 - ((chosen >> integer(slots[i])) & 1)
 
 
 @bare_helper
@@ -324,7 +325,7 @@ def _best_split(
             break
         other = tried + int(uniform(draws + tried) * (len(columns) - tried)) if draws else tried
         columns[tried], columns[other] = columns[other], columns[tried]
-        j, by = np.int64(columns[tried]), -1
+        j, by = integer(columns[tried]), -1
         if classes is not None:
             by = classes - 1
         while True:
@@ -367,9 +368,9 @@ def _partition(
         rows[lefts] = spare[rights] = rows[i]
         lefts += np.uint64(slots[i] <= cut)
         rights += np.uint64(slots[i] > cut)
-    for i in range(np.int64(rights)):
+    for i in range(integer(rights)):
         rows[lefts + np.uint64(i)] = spare[i]
-    return np.int64(lefts), np.int64(below), np.int64(above)
+    return integer(lefts), integer(below), integer(above)
 
 
 @bare_kernel
@@ -423,7 +424,7 @@ def _grow(
                 number[at] = byte - starts[tree, 1]
                 after = send_all(sides, byte, ranks.levels[j], 2 * lefts < len(rows))
                 for i in range(len(rows)):
-                    send(sides, byte, np.int64(codes[i]), slots[i] > cut)
+                    send(sides, byte, integer(codes[i]), slots[i] > cut)
                 byte = after
             else:
                 neighbours[at, 0], neighbours[at, 1] = below, above

@@ -9,7 +9,7 @@ from fhat.errors import DataError
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.jit import bare_helper, bare_kernel
 from fhat.numerics.threads import parallel_map, row_blocks, stop_if_cancelled
-from fhat.numerics.trees.primitives import side_of, subroutine
+from fhat.numerics.trees.primitives import integer, side_of, subroutine
 
 LEAF = -1
 _MOST_SWEPT_NODES = 31  # Up to this size, one vector pass per split beats following each row.
@@ -235,7 +235,7 @@ def _follow(arrays: tuple, tree: int, x: Floats, active: Array, size: int, at: A
             reached = np.uint32(child[node] + right)
             at[row], active[moving] = reached, row
             moving += np.uint64(column[root + reached] != LEAF)
-        size = np.int64(moving)
+        size = integer(moving)
 
 
 @subroutine
@@ -271,7 +271,7 @@ def _find_leaves(arrays: tuple, first: int, x: Floats, reached: Array, active: A
 
 
 @bare_helper
-def _add_shares(arrays: tuple, tree: int, leaf: int, total: Floats, row: int) -> None:
+def _add_shares(arrays: tuple, tree: int, leaf: int, total: Floats, row: np.uint32) -> None:
     _, child, number, _, shares, starts, _ = arrays
     node = starts[tree, 0] + leaf
     if child[node] == 0:
@@ -316,10 +316,10 @@ def _add_out_of_bag(
     rows, active, at = work[0], work[1], work[2]
     all_loss = all_weight = 0.0
     for tree in range(len(left_out)):
-        size, bits = np.int64(0), left_out[tree]
+        size, bits = integer(0), left_out[tree]
         for i in range(len(y)):
             rows[size] = active[size] = i
-            size += side_of(bits, np.int64(0), first_row + i)
+            size += side_of(bits, integer(0), first_row + i)
         _follow(arrays, tree, x, active, size, at)
         for i in range(size):
             row = rows[i]

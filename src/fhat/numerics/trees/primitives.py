@@ -19,12 +19,14 @@ TIE = 1 + 1e-10
 LANES = 16
 
 # For a step that only kernels call. It needs no wrapper for Python, and so compiles sooner.
-subroutine: Any = njit(
-    _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+_OPTIONS: Any = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+subroutine: Any = njit(error_model="numpy", **_OPTIONS)
+_instruction: Any = intrinsic  # Its function takes a context first, which callers do not pass.
+# Numba's `int` keeps a number unsigned, and would compile a callee anew for each constant.
+integer: Any = np.int64
 
 
-@intrinsic
+@_instruction
 def count_bits(_: Any, word: Any) -> Any:
     return types.uint64(types.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
 
@@ -36,12 +38,14 @@ def _vector_at(context: Any, builder: Any, kind: Any, array: Any, at: Any, lanes
 
 
 # Numba turns only long loops into vector instructions, so these two ask LLVM for them directly.
-@intrinsic
+@_instruction
 def count_below(_: Any, values: Any, first: Any, limit: Any) -> Any:
     """How many of the `LANES` unsigned 32-bit values from `first` on are less than `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = builder.load(_vector_at(context, builder, values, *arguments[:2], LANES), align=4)
+        lanes = builder.load(
+            _vector_at(context, builder, values, arguments[0], arguments[1], LANES), align=4
+        )
         limits = ir.Constant(lanes.type, None)
         for lane in range(LANES):
             limits = builder.insert_element(limits, arguments[2], ir.IntType(32)(lane))
@@ -51,13 +55,15 @@ def count_below(_: Any, values: Any, first: Any, limit: Any) -> Any:
     return types.int64(values, types.int64, types.uint32), generate
 
 
-@intrinsic
+@_instruction
 def add_pair(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     """`target[at : at + 2] += source[start : start + 2]`, of contiguous floats read as flat."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        into = _vector_at(context, builder, target, *arguments[:2], 2)
-        added = builder.load(_vector_at(context, builder, source, *arguments[2:], 2), align=8)
+        into = _vector_at(context, builder, target, arguments[0], arguments[1], 2)
+        added = builder.load(
+            _vector_at(context, builder, source, arguments[2], arguments[3], 2), align=8
+        )
         builder.store(builder.fadd(builder.load(into, align=8), added), into, align=8)
         return context.get_dummy_value()
 

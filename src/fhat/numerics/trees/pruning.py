@@ -41,7 +41,7 @@ def node_moments(tree: Trees, reached: Ints, y: Floats, weights: Floats) -> tupl
     """Each node's mean and sum of squares. Children's are merged, so an offset costs no digits."""
     size, mean = len(tree.column), tree.number.copy()
     weight = np.bincount(reached, weights, size)
-    squares = np.bincount(reached, weights * (y - mean[reached]) ** 2, size)
+    squares: Array = np.bincount(reached, weights * (y - mean[reached]) ** 2, size)
     for splits in reversed(generations(tree)):
         left, right = tree.child[splits], tree.child[splits] + 1
         weight[splits] = weight[left] + weight[right]
