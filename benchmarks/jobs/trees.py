@@ -82,6 +82,7 @@ def lightgbm(subsample, x, y, new, truth):
 
 
 DBARTS = """
+set.seed(1)
 mean((dbarts::bart(x, y, new, ntree = 200, ndpost = 500, nskip = 250, nchain = 2, nthread = 2,
                    keeptrainfits = FALSE, verbose = FALSE)$yhat.test.mean - truth)^2)
 """
