@@ -6,6 +6,7 @@ import socket
 import time
 from dataclasses import dataclass
 
+import dask.dataframe
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -14,6 +15,7 @@ from sklearn.linear_model import LinearRegression
 import fhat as fh
 from fhat.cli.app import main
 from fhat.core.executors import spread
+from tests.contract.trials import make_data
 from tests.support import table
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -41,6 +43,23 @@ def test_results_are_those_of_one_machine(client):
     ]
     for call in calls:
         assert call(executor=client).equals(call())
+
+
+def test_a_dask_table_is_fitted_on_the_workers(client):
+    home, data = os.getpid(), make_data(400).reset_index(drop=True)
+
+    def only_elsewhere(part):
+        assert os.getpid() != home
+        return part
+
+    parts = dask.dataframe.from_pandas(data, npartitions=3)
+    parts = parts.map_partitions(only_elsewhere, meta=parts)
+    responses = {fh.lm: "y", fh.logistic: "three", fh.glm: "label", fh.lasso: "y", fh.lda: "label"}
+    with dask.config.set(scheduler=client.get):
+        for method, response in responses.items():
+            ours, theirs = (method(f"{response} ~ a + b + g", rows) for rows in (parts, data))
+            np.testing.assert_allclose(ours.coef, theirs.coef, rtol=1e-8)
+        np.testing.assert_allclose(fh.pca(parts).loadings, fh.pca(data).loadings, atol=1e-12)
 
 
 def test_the_data_is_sent_once(client):

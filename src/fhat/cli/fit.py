@@ -1,10 +1,11 @@
 """`fhat fit`."""
 
 import inspect
+from pathlib import Path
 from typing import Any
 
 import fhat
-from fhat.cli.inputs import Fitting, Reading, load_table, setting_value
+from fhat.cli.inputs import Fitting, Reading, is_large_parquet, load_table, setting_value
 from fhat.cli.outputs import ModelOutput
 from fhat.core.fit import Fit
 from fhat.errors import FormulaError, NotAvailableError, SettingError, suggestion
@@ -54,7 +55,8 @@ def fit(
         function, record = catalogue.find(name), fit_record
         if not formula and function.build().tasks != ("unsupervised",):
             raise FormulaError(f'{name} needs a formula after the data, such as "y ~ x + z".')
-    table = load_table(data, reading, formula)
+    large = name not in TESTS and "parts" in function.build().accepts and is_large_parquet(data)
+    table = Path(data) if large else load_table(data, reading, formula)
     output.deliver(function(*([formula, table] if formula else [table]), **options), record)
 
 

@@ -1,5 +1,6 @@
 """From the words on a command line to tables, folds and settings."""
 
+import math
 import re
 import sys
 import warnings
@@ -17,9 +18,12 @@ from fhat.data.formula import columns_named
 from fhat.display.text import printable
 from fhat.errors import FhatWarning, FileError, FormulaError, SettingError, suggestion
 from fhat.files.options import ReadOptions
+from fhat.files.partitions import is_parquet
 from fhat.files.reading import read_chunks, read_whole
 from fhat.files.spelling import respelled
+from fhat.files.typed import ParquetFiles
 
+_LARGE_CELLS = 25_000_000
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -68,6 +72,11 @@ def load_table(data: str, reading: Reading | None = None, formula: str = "") -> 
         options = (reading or Reading()).options(named)
         table = read_whole(data, options) if _is_file(data) else datasets.load(data)
     return table.set_axis(respelled([str(name) for name in table.columns], named), axis=1)
+
+
+def is_large_parquet(data: str) -> bool:
+    """A smaller table is read whole, so that its fit can show plots and checks."""
+    return is_parquet(data) and math.prod(ParquetFiles(Path(data)).shape) > _LARGE_CELLS
 
 
 def _parses(formula: str) -> bool:

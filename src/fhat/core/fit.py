@@ -16,6 +16,7 @@ from fhat.core.tuner import TunedModel
 from fhat.core.tuning import Tuning
 from fhat.data.columns import Level, level_name
 from fhat.data.design import Design
+from fhat.data.parts import Source
 from fhat.data.sample import STRATA, Sample, replay
 from fhat.display.chart import Chart
 from fhat.display.values import Block, Doubt, Facts, Summary, Text, shows_summary
@@ -39,27 +40,27 @@ class Fit:
     tuning: Tuning | None = None
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
-    training: Sample | None = None  # a saved fit leaves its rows behind
+    training: Sample | None = None  # None once saved, or if they came in parts
 
     @classmethod
-    def of(cls, recipe: Method, sample: Sample) -> "Fit":
+    def of(cls, recipe: Method, sample: Source) -> "Fit":
         """Fit a sample that suits the method, without issuing warnings."""
-        model: Model = recipe.fit(sample)
+        model: Model = recipe.fit(sample)  # type: ignore[arg-type]
         method, tuning = recipe, None
         if isinstance(model, TunedModel):
             method, tuning, model = model.method, model.tuning, model.model
         _freeze(model)
         doubts = (*sample.doubts, *getattr(tuning, "doubts", ()), *getattr(model, "doubts", ()))
-        design = sample.design
-        return cls(recipe, method, design, model, len(sample), tuning, sample.notes, doubts, sample)
+        design, rows = sample.design, sample if isinstance(sample, Sample) else None
+        return cls(recipe, method, design, model, len(sample), tuning, sample.notes, doubts, rows)
 
     @property
     def sample(self) -> Sample:
         """The training rows."""
         if self.training is None:
             raise NotAvailableError(
-                "This needs the training rows, which a saved model does not hold. "
-                "Fit the model again on its data."
+                "This needs the training rows, which a model does not hold if it was loaded from a "
+                "file or fitted in parts. Fit it again on a table in memory."
             )
         return self.training
 

@@ -101,7 +101,7 @@ def rows_of(fit: "Fit", data: Any) -> Sample:
 
 def training_rows(fit: "Fit") -> Sample:
     if fit.training is None:
-        raise DataError("A saved model does not hold its training rows. Pass a table as well.")
+        raise DataError("This model does not hold its training rows. Pass a table as well.")
     return fit.training
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fhat.core.inference import Inference
     from fhat.core.metrics import Metric
     from fhat.core.splits import Splits
+    from fhat.data.parts import Parts
     from fhat.display.chart import Chart
     from fhat.display.values import Block
 
@@ -46,7 +47,10 @@ class Method(Protocol):
 
     @property
     def accepts(self) -> tuple[str, ...]:
-        """Which of "weights", "offset", "strata", "smooths", "sparse" and "counts" it can use."""
+        """Which of "weights", "offset", "strata", "smooths", "sparse" and "counts" it can use.
+
+        With "parts", `fit` also takes `Parts`: rows too many to hold at once.
+        """
 
     def fit(self, sample: Sample) -> Model:
         """Never warns or prints: it may run in a fold, on any thread. See `Described.doubts`."""
@@ -125,6 +129,9 @@ class Particular(Protocol):
 
     def adapt(self, sample: Sample) -> Sample:
         """Recode a new sample once, before any fold is cut; raise `UnsuitableError` to refuse."""
+
+    def adapt_parts(self, parts: "Parts") -> "Parts":
+        """The same for a table in parts, once `adapt` has seen its preview."""
 
     def too_slow(self, sample: Sample) -> str:
         """Why `compare` should leave this method out unless it is asked for; or ""."""

@@ -13,10 +13,13 @@ from fhat.core.protocols import Method
 from fhat.core.settings import knobs_of, one_of, seed_value
 from fhat.core.splits import Given, as_splitter, reserved_columns
 from fhat.core.tuner import MOST_CANDIDATES, Tuned, untuned
+from fhat.data.parts import Parts
 from fhat.data.prepare import prepare
 from fhat.data.sample import Sample
+from fhat.data.survey import prepare_parts
 from fhat.display.calls import record
 from fhat.errors import SettingError, UnsuitableError, suggestion, warn
+from fhat.files.partitions import in_parts
 from fhat.numerics.arrays import is_sparse
 
 _DATA_OPTIONS = {"weights": None, "missing": "drop"}
@@ -79,10 +82,14 @@ class PublicMethod:
             formula, data = settings.pop("X", data), settings.pop("y", None)
         recipe = self.build(**settings)
         reserved = reserved_columns(recipe.cv) if isinstance(recipe, Tuned) else []
-        sample = prepare(formula, data, recipe.tasks, weights, missing, reserved)
-        if isinstance(recipe, Tuned) and isinstance(recipe.cv, Given):
-            recipe = replace(recipe, cv=recipe.cv.aligned(sample))
-        fit = Fit.of(recipe, suited(recipe, sample))
+        if "parts" in recipe.accepts and (large := in_parts(formula, data)):
+            parts = prepare_parts(*large, recipe.tasks, weights, missing, reserved)
+            fit = Fit.of(recipe, _suited_parts(recipe, parts))
+        else:
+            sample = prepare(formula, data, recipe.tasks, weights, missing, reserved)
+            if isinstance(recipe, Tuned) and isinstance(recipe.cv, Given):
+                recipe = replace(recipe, cv=recipe.cv.aligned(sample))
+            fit = Fit.of(recipe, suited(recipe, sample))
         self._record(fit, [formula, data], weights, missing, settings)
         warn(fit.doubts)
         return fit
@@ -164,6 +171,11 @@ def suited(recipe: Method, sample: Sample) -> Sample:
     if is_sparse(sample.x) and "sparse" not in method.accepts:
         sample = sample.densified()
     return method.adapt(sample) if hasattr(method, "adapt") else sample
+
+
+def _suited_parts(recipe: Method, parts: Parts) -> Parts:
+    method, parts = untuned(recipe), replace(parts, preview=suited(recipe, parts.preview))
+    return method.adapt_parts(parts) if hasattr(method, "adapt_parts") else parts
 
 
 def require_predictors(name: str, sample: Sample) -> None:

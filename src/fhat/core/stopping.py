@@ -37,7 +37,7 @@ class Resumable(Protocol):
 class EarlyStopped(Tuned):
     """Trains all folds in step, until the error over their held-out rows stops falling."""
 
-    def tune(self, sample: Sample) -> Tuning:
+    def tune(self, sample: Any) -> Tuning:
         method: Any = self.method
         splits = make_splits(self.cv, sample, self.seed)
         if len(splits) > MOST_FOLDS:

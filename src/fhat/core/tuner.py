@@ -1,7 +1,7 @@
 """The one tuner. A tuned method is itself a method, so nested cross-validation needs no code."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from fhat.core.metrics import Metric, as_metric
+from fhat.core.moment_folds import judge_of_parts
 from fhat.core.protocols import Grid, Method, Model
-from fhat.core.resampling import assess, assess_out_of_bag, unscored_doubts
+from fhat.core.resampling import Assessment, assess, assess_out_of_bag, unscored_doubts
 from fhat.core.settings import Knob, knobs_of
-from fhat.core.splits import Splitter, make_splits
+from fhat.core.splits import Splitter, make_splits, reserved_columns
 from fhat.core.tuning import Tuning
 from fhat.data.design import Task
+from fhat.data.parts import Parts, Source
 from fhat.data.sample import Sample
 from fhat.display.numbers import number
 from fhat.errors import SettingError
@@ -60,7 +62,7 @@ class Tuned:
     def accepts(self) -> tuple[str, ...]:
         return self.method.accepts
 
-    def grids(self, sample: Sample, train_rows: int) -> dict[str, Grid]:
+    def grids(self, sample: Source, train_rows: int) -> dict[str, Grid]:
         wants_default = None in self.candidates.values()
         defaults = self.method.grids(sample, train_rows) if wants_default else {}  # type: ignore[attr-defined]
         return {
@@ -79,10 +81,16 @@ class Tuned:
         method = self.with_values(tuning.best)
         return TunedModel(method, method.fit(sample), tuning)
 
-    def tune(self, sample: Sample) -> Tuning:
+    def tune(self, source: Source) -> Tuning:
+        sample = source.outline(reserved_columns(self.cv)) if isinstance(source, Parts) else source
         splits = make_splits(self.cv, sample, self.seed)
         metric = as_metric(self.metric_for(sample), sample, self.method)
-        grids = self.grids(sample, int(splits.train_sizes.min()))
+        judge: Callable[..., Assessment] = assess
+        if isinstance(source, Parts):
+            judge = judge_of_parts(source, splits, metric)
+        elif splits.is_leave_one_out and hasattr(self.method, "out_of_bag"):
+            judge = assess_out_of_bag
+        grids = self.grids(source, int(splits.train_sizes.min()))
         knobs = {name: knobs_of(self.method)[name] for name in grids}
         values = {name: list(grid.values) for name, grid in grids.items()}
         if math.prod(map(len, values.values())) > MOST_CANDIDATES:
@@ -90,8 +98,6 @@ class Tuned:
                 f"These settings make more than the limit of {MOST_CANDIDATES:,} candidates. "
                 "Give fewer values."
             )
-        out_of_bag = splits.is_leave_one_out and hasattr(self.method, "out_of_bag")
-        judge = assess_out_of_bag if out_of_bag else assess
         results: dict[tuple[Any, ...], tuple[float, float]] = {}
         for step in range(_HOMING_STEPS + 2):
             points = list(product(*values.values()))
@@ -123,7 +129,7 @@ class Tuned:
             metric.name,
             metric.label,
             self.rule,
-            "out-of-bag error" if out_of_bag else splits.description,
+            "out-of-bag error" if judge is assess_out_of_bag else splits.description,
             approximation,
             tuple(doubts),
         )

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,8 @@ def finite_copy(matrix: Any) -> Any:
         np.copyto(block, matrix[rows])
         clean.append(_is_clean(block))
 
-    copy = stack_columns(*matrix.shape, fill, "F" if matrix.flags.f_contiguous else "C")
+    (n, p), order = matrix.shape, "F" if matrix.flags.f_contiguous else "C"
+    copy = stack_columns(n, p, fill, order)
     return copy if all(clean) else None
 
 
@@ -61,7 +63,7 @@ def gaps(values: Mapping[str, Column], frame: Frame) -> dict[str, Mask]:
                 if not np.vdot(part := column[rows], part) <= _LARGEST**2
             ]
 
-    suspects = {name for names in map_blocks(doubtful, len(frame), 16384) for name in names}
+    suspects = {name for names in map_blocks(doubtful, len(frame), 1 << 16) for name in names}
     found = {}
     for name, column in values.items():
         if name in suspects:
@@ -109,46 +111,71 @@ def valid_weights(name: str, frame: Frame) -> Floats:
     return weights
 
 
+@dataclass(frozen=True)
+class Omissions:
+    """What was dropped from some rows, or filled in. Those of separate rows add up."""
+
+    rows: int
+    incomplete: int
+    weightless: int
+    causes: Counter[str]  # incomplete rows, by column
+    filled: Counter[str]
+
+    def __add__(self, other: "Omissions") -> "Omissions":
+        return Omissions(*map(add, vars(self).values(), vars(other).values()))
+
+    @property
+    def kept(self) -> int:
+        return self.rows - self.incomplete - self.weightless
+
+    def remarks(self, weights: str | None) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Notes and doubts; or an error, if no row is left."""
+        n, notes, doubts = self.rows, [], []
+        if n == 0:
+            raise DataError("The table has no rows. Check the file, or the filter that made it.")
+        if any(self.filled.values()):
+            filled = _tally(self.filled)
+            notes.append(f"Missing values were imputed by median or commonest level: {filled}.")
+        if self.incomplete:
+            causes = _tally(self.causes)
+            remedy = 'Leave out the columns with most gaps, or pass missing="impute".'
+            if self.incomplete == n:
+                raise DataError(f"Every row has a missing value: {causes}. {remedy}")
+            note = f"{self.incomplete:,} of {count(n, 'row')} dropped for missing values: {causes}."
+            if self.incomplete > n / 2:
+                doubts.append(f"{note} {remedy}")
+            else:
+                notes.append(note)
+        if self.weightless:
+            notes.append(f"{count(self.weightless, 'row')} of weight 0 left out.")
+        if self.kept == 0:
+            raise DataError(f"The weights `{weights}` are all 0. Give some rows a positive weight.")
+        return tuple(notes), tuple(doubts)
+
+
 def usable_rows(
     values: Mapping[str, Column], weights: str | None, evaluator: Evaluator
-) -> tuple[Mask | None, tuple[str, ...], tuple[str, ...]]:
-    """Which rows to keep (None for all), with notes and doubts about the others."""
-    frame = evaluator.frame
-    n, notes, doubts = len(frame), [], []
-    if n == 0:
-        raise DataError("The table has no rows. Check the file, or the filter that made it.")
-    filled = {name: int(is_missing(frame.column(name)).sum()) for name in evaluator.fills}
-    if any(filled.values()):
-        notes.append(f"Missing values were imputed by median or commonest level: {_tally(filled)}.")
-
-    drop = np.zeros(n, bool)
-    found = gaps(values, frame)
-    if found:
-        drop = np.logical_or.reduce(list(found.values()))
-        causes: dict[str, int] = {}
-        for variable, missing in found.items():
-            names = [variable] if variable in frame else source_columns([variable], frame)
-            for name in filter(frame.__contains__, names):
-                causes[name] = int((is_missing(frame.column(name)) & missing).sum())
-        causes = causes or {name: int(missing.sum()) for name, missing in found.items()}
-        remedy = 'Leave out the columns with most gaps, or pass missing="impute".'
-        if drop.all():
-            raise DataError(f"Every row has a missing value: {_tally(causes)}. {remedy}")
-        note = f"{drop.sum():,} of {count(n, 'row')} dropped for missing values: {_tally(causes)}."
-        if drop.mean() > 0.5:
-            doubts.append(f"{note} {remedy}")
-        else:
-            notes.append(note)
-    if weights is not None and (zero := (values[weights] == 0) & ~drop).any():
-        drop |= zero
-        notes.append(f"{count(int(zero.sum()), 'row')} of weight 0 left out.")
-        if drop.all():
-            raise DataError(f"The weights `{weights}` are all 0. Give some rows a positive weight.")
-    return (~drop if drop.any() else None), tuple(notes), tuple(doubts)
+) -> tuple[Mask | None, Omissions]:
+    """Which rows to keep (None for all), and what became of the others."""
+    frame, causes = evaluator.frame, Counter[str]()
+    filled = Counter({name: int(is_missing(frame.column(name)).sum()) for name in evaluator.fills})
+    drop, found = np.zeros(len(frame), bool), gaps(values, frame)
+    for variable, missing in found.items():
+        drop |= missing
+        names = [variable] if variable in frame else source_columns([variable], frame)
+        for name in filter(frame.__contains__, names):
+            causes[name] = int((is_missing(frame.column(name)) & missing).sum())
+    causes = causes or Counter({name: int(missing.sum()) for name, missing in found.items()})
+    incomplete = int(np.count_nonzero(drop))
+    if weights is not None:
+        drop |= values[weights] == 0
+    dropped = int(np.count_nonzero(drop))
+    omissions = Omissions(len(frame), incomplete, dropped - incomplete, causes, filled)
+    return (~drop if dropped else None), omissions
 
 
-def _tally(counts: Mapping[str, int]) -> str:
-    ranked = [f"`{name}` ({n:,})" for name, n in Counter(counts).most_common() if n]
+def _tally(counts: Counter[str]) -> str:
+    ranked = [f"`{name}` ({n:,})" for name, n in counts.most_common() if n]
     return listing(ranked, quote="")
 
 

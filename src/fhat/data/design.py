@@ -56,8 +56,12 @@ class Design:
     @property
     def row_wise(self) -> bool:
         """Whether a row's columns depend on that row alone, so that folds can share one matrix."""
-        taught = (call for call, state in self.learned.items() if state)
-        return not self.fills and all(call.startswith("relevel(") for call in taught)
+        return not self.fills and is_row_wise(self.learned)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        said = f"Dates are counted in days since 1970-01-01: {listing(self.dates)}."
+        return (said,) if self.dates else ()
 
     @property
     def spans_same_columns(self) -> bool:
@@ -193,6 +197,11 @@ class Design:
         elif width == 1:
             return [variable]
         return [f"{variable}{number}" for number in range(1, width + 1)]
+
+
+def is_row_wise(learned: Mapping[str, Learned]) -> bool:
+    """Whether no call has learned anything that other rows would teach differently."""
+    return all(call.startswith("relevel(") for call, state in learned.items() if state)
 
 
 def source_columns(variables: list[str], frame: Frame) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -181,7 +182,7 @@ def as_frame(data: Any, names: Sequence[str] | None = None) -> Frame:
     """An array's columns are called `names`, or x1, x2, ... if there are none."""
     if isinstance(data, Frame):
         return data
-    if isinstance(data, str) or data is None:
+    if isinstance(data, str | PathLike) or data is None:
         raise DataError(
             f"The data must be a table or an array, not {data!r}. "
             "Read a file with fh.read(path), or a bundled table with fh.datasets.load(name)."

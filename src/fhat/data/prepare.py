@@ -8,7 +8,7 @@ import numpy as np
 
 from fhat.data import checks
 from fhat.data.columns import Column, Factor, level_name
-from fhat.data.design import Task
+from fhat.data.design import Design, Task
 from fhat.data.evaluate import BUILT_IN
 from fhat.data.formula import Formula, columns_named, expand
 from fhat.data.frame import Frame, as_frame, is_table
@@ -29,33 +29,48 @@ def prepare(
     reserved: Collection[str] = (),
 ) -> Sample:
     """`reserved` names columns that have another role, such as grouping folds; `.` skips them."""
-    if missing not in ("drop", "impute"):
-        raise SettingError(f'missing={missing!r} is not known. Use "drop" or "impute".')
-    supervised = tasks != ("unsupervised",)
-    text, frame = formula_and_frame(first, second, supervised, "survival" in tasks)
+    impute = imputes(missing)
+    text, frame = formula_and_frame(first, second, tasks != ("unsupervised",), "survival" in tasks)
     if weights is not None and not isinstance(weights, str):
         frame, weights = frame.with_column(WEIGHTS, weights), WEIGHTS
+    formula, notes, doubts = formula_for(text, frame, tasks, {*reserved, weights})
+    doubts += text_doubts(formula, frame)
+    sample = learn(text, formula, frame, tasks, weights, impute)
+    return replace(
+        sample,
+        frame=_snapshot(sample),
+        notes=(*notes, *sample.notes),
+        doubts=(*doubts, *constant_factors(sample.design), *sample.doubts),
+    )
 
-    formula, notes, doubts = _expand(text, frame, {*reserved, weights}, supervised)
+
+def imputes(missing: str) -> bool:
+    if missing not in ("drop", "impute"):
+        raise SettingError(f'missing={missing!r} is not known. Use "drop" or "impute".')
+    return missing == "impute"
+
+
+def formula_for(
+    text: str, frame: Frame, tasks: tuple[Task, ...], reserved: set[Any]
+) -> tuple[Formula, list[str], list[str]]:
+    """With notes and doubts about what `.` leaves out."""
+    supervised = tasks != ("unsupervised",)
+    formula, notes, doubts = _expand(text, frame, reserved, supervised)
     if supervised and formula.response is None:
         raise FormulaError(f"The formula '{text}' has no response. Put one before the ~.")
     if not supervised and formula.response is not None:
         raise FormulaError(
             f"This method has no response. Remove `{formula.response}` before the ~."
         )
-    doubts += _text_doubts(formula, frame)
-    sample = learn(text, formula, frame, tasks, weights, missing == "impute")
-    for variable, levels in sample.design.levels.items():
-        if len(levels) == 1 and variable != STRATA:
-            doubts.append(
-                f"`{variable}` is constant (always `{level_name(levels[0])}`), so it has no effect."
-            )
-    return replace(
-        sample,
-        frame=_snapshot(sample),
-        notes=(*notes, *sample.notes),
-        doubts=(*doubts, *sample.doubts),
-    )
+    return formula, notes, doubts
+
+
+def constant_factors(design: Design) -> list[str]:
+    return [
+        f"`{variable}` is constant (always `{level_name(levels[0])}`), so it has no effect."
+        for variable, levels in design.levels.items()
+        if len(levels) == 1 and variable != STRATA
+    ]
 
 
 def formula_and_frame(
@@ -154,7 +169,7 @@ def _not_numeric(frame: Frame, passed_over: set[str]) -> list[str]:
     return names
 
 
-def _text_doubts(formula: Formula, frame: Frame) -> list[str]:
+def text_doubts(formula: Formula, frame: Frame) -> list[str]:
     """Check each text column that is used as it is."""
     doubts = []
     used = {*formula.variables, formula.response} if frame.text_names else set()

@@ -1,8 +1,9 @@
 """Rows in the form that methods work on, and the learning and replaying of their design."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fhat.data.functions import Learned, strata
 from fhat.data.responses import encode_response, settle_task
 from fhat.errors import DataError, UnsuitableError, listing
 from fhat.numerics.arrays import Array, Floats, Mask, is_sparse
+from fhat.numerics.rows import Part, Rows
 
 Result = TypeVar("Result")
 
@@ -55,6 +57,17 @@ class Sample:
     @property
     def n_classes(self) -> int:
         return len(self.design.classes)
+
+    @property
+    def preview(self) -> "Sample":
+        """With `each` and `rows`, this lets one piece of code fit a sample or `Parts`."""
+        return self
+
+    def each(self, function: Callable[["Sample"], Result]) -> Iterable[Result]:
+        return [function(self)]
+
+    def rows(self, response: Callable[["Sample"], Array] = attrgetter("y")) -> Rows:
+        return Rows(Part(self.x, response(self), self.weights, self.offset), len(self))
 
     def indicators(self) -> Floats:
         """The classes as a 0/1 column each."""
@@ -148,6 +161,13 @@ def _factor_codes(sample: Sample) -> dict[str, Array]:
     return codes if sample.strata is None else codes | {STRATA: sample.strata}
 
 
+class Lessons(NamedTuple):
+    """What whole columns teach."""
+
+    learned: dict[str, Learned]
+    fills: dict[str, Level]
+
+
 def learn(
     text: str,
     formula: Formula,
@@ -155,26 +175,24 @@ def learn(
     tasks: tuple[Task, ...],
     weights: str | None,
     impute: bool,
+    lessons: Lessons | None = None,
 ) -> Sample:
     """Learn the design from a frame, and encode its complete rows.
 
     As in R, knots and scales come from whole columns, before incomplete rows are dropped.
+    `lessons` gives them, and the imputed values, where the frame is only some of the rows.
     """
     extras = [*formula.offsets, *formula.strata]
     sources = source_columns([*formula.variables, *extras], frame)
     block = _ready_matrix(Design(text, formula, "unsupervised", sources), frame, copy=True)
     dates = tuple(filter(frame.is_dated, sources)) if frame.text_names else ()
-    fills = _typical_values(frame, sources) if impute and block is None else {}
-    learned: dict[str, Learned] = {}
-    evaluator = Evaluator(frame, learned, fills)
-    values = {} if block is not None else _predictors(formula, evaluator)
-
-    outcome: dict[str, Column] = {}
-    if formula.response is not None:
-        outcome[formula.response] = Evaluator(frame, learned, {}).variable(formula.response)
-    if weights is not None:
-        outcome[weights] = checks.valid_weights(weights, frame)
-    keep, notes, doubts = checks.usable_rows(values | outcome, weights, evaluator)
+    if lessons is None:
+        lessons = Lessons({}, typical_values(frame, sources) if impute and block is None else {})
+    evaluator = Evaluator(frame, *lessons)
+    values = {} if block is not None else predictor_values(formula, evaluator)
+    outcome = outcome_values(formula.response, weights, evaluator)
+    keep, omissions = checks.usable_rows(values | outcome, weights, evaluator)
+    notes, doubts = omissions.remarks(weights)
     if keep is not None:
         frame, block = frame.take(keep), None if block is None else block[keep]
         values = {name: column[keep] for name, column in values.items()}
@@ -201,8 +219,8 @@ def learn(
         sources,
         levels,
         widths,
-        learned,
-        fills,
+        lessons.learned,
+        lessons.fills,
         classes,
         weights,
         impute,
@@ -210,9 +228,7 @@ def learn(
     )
     encoded = _encode(design, frame, values, block)
     row_weights: Any = None if weights is None else np.array(outcome[weights])
-    if dates:
-        notes += (f"Dates are counted in days since 1970-01-01: {listing(dates)}.",)
-    return replace(encoded, y=y, weights=row_weights, notes=notes, doubts=doubts)
+    return replace(encoded, y=y, weights=row_weights, notes=notes + design.notes, doubts=doubts)
 
 
 def replay(
@@ -222,12 +238,8 @@ def replay(
     frame = checks.with_dates(frame, design.dates)
     block = _ready_matrix(design, frame, copy=False)
     evaluator = design.evaluator(frame)
-    values = {} if block is not None else _predictors(design.formula, evaluator)
-    outcome = {}
-    if response:
-        outcome[design.response] = Evaluator(frame, dict(design.learned), {}).variable(
-            design.response
-        )
+    values = {} if block is not None else predictor_values(design.formula, evaluator)
+    outcome = outcome_values(design.response if response else None, None, evaluator)
     usable = np.ones(len(frame), bool)
     for missing in checks.gaps(values | outcome, frame).values():
         usable &= ~missing
@@ -264,11 +276,23 @@ def _ready_matrix(design: Design, frame: Frame, copy: bool) -> Any:
     return block if block is not None and checks.all_finite(block) else None
 
 
-def _predictors(formula: Formula, evaluator: Evaluator) -> dict[str, Column]:
+def predictor_values(formula: Formula, evaluator: Evaluator) -> dict[str, Column]:
     values = {name: evaluator.variable(name) for name in (*formula.variables, *formula.offsets)}
     if formula.strata:
         values[STRATA] = strata(*map(evaluator.variable, formula.strata))
     return values
+
+
+def outcome_values(
+    response: str | None, weights: str | None, evaluator: Evaluator
+) -> dict[str, Column]:
+    """Neither is ever imputed."""
+    frame, outcome = evaluator.frame, dict[str, Column]()
+    if response is not None:
+        outcome[response] = Evaluator(frame, evaluator.learned, {}).variable(response)
+    if weights is not None:
+        outcome[weights] = checks.valid_weights(weights, frame)
+    return outcome
 
 
 def _encode(design: Design, frame: Frame, values: dict[str, Column], block: Any) -> Sample:
@@ -283,7 +307,7 @@ def _encode(design: Design, frame: Frame, values: dict[str, Column], block: Any)
     )
 
 
-def _typical_values(frame: Frame, names: tuple[str, ...]) -> dict[str, Level]:
+def typical_values(frame: Frame, names: tuple[str, ...]) -> dict[str, Level]:
     """A median that occurs in each numeric column, and each factor's commonest level."""
     fills: dict[str, Level] = {}
     for name in names:

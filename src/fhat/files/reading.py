@@ -18,6 +18,7 @@ import pandas as pd
 
 from fhat.errors import FileError, SettingError, suggestion
 from fhat.files.options import ReadOptions
+from fhat.files.typed import ParquetFiles, read_rds
 
 MOST_BYTES = 4 * 1024**3  # unpacked, for a file that is read whole
 
@@ -94,9 +95,7 @@ def read_chunks(path: Source, options: ReadOptions, rows: int | None) -> Iterato
     try:
         with ExitStack() as stack:
             if isinstance(path, str | os.PathLike) and Path(path).expanduser().is_dir():
-                from fhat.files.typed import read_parquet
-
-                yield from read_parquet(Path(path).expanduser(), rows)
+                yield from ParquetFiles(Path(path).expanduser()).tables(rows)
             else:
                 yield from _read_stream(_unpacked(_seekable(path, stack), stack), options, rows)
     except FileError as error:
@@ -156,12 +155,8 @@ def _read_stream(
 
         yield from read_workbook(stream, options)
     elif signature.startswith(b"PAR1\x15"):
-        from fhat.files.typed import read_parquet
-
-        yield from read_parquet(stream, rows)
+        yield from ParquetFiles(stream).tables(rows)
     elif signature.startswith((b"X\n\0\0\0", b"RDX")):
-        from fhat.files.typed import read_rds
-
         yield read_rds(stream)
     else:
         from fhat.files.delimited import read_delimited

@@ -1,7 +1,10 @@
 """Parquet and R's .rds, whose columns bring their own types."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,21 +14,64 @@ import pandas as pd
 from fhat.errors import FileError, optional_module
 
 
-def read_parquet(source: Path | IO[bytes], rows: int | None) -> Iterator[pd.DataFrame]:
-    """A file, or a folder of them."""
-    parquet = optional_module("pyarrow.parquet", "parquet", "Reading Parquet")
-    import pyarrow
+@dataclass(frozen=True, eq=False)
+class ParquetFiles:
+    """A file, or a folder of them, whose subfolders may be named as in `year=2024`."""
 
-    try:
-        if rows is None:
-            yield parquet.read_table(source).to_pandas()
-            return
-        parts = parquet.ParquetDataset(source)
-        for part in parts.fragments:
-            for batch in part.to_batches(parts.schema, batch_size=rows, batch_readahead=0):
-                yield batch.to_pandas()
-    except pyarrow.ArrowException as error:
-        raise FileError(f"It is not whole Parquet ({error}). Export it again.") from None
+    source: Path | IO[bytes]
+
+    @cached_property
+    def dataset(self) -> Any:
+        parquet = optional_module("pyarrow.parquet", "parquet", "Reading Parquet")
+        with self._reading():
+            dataset = parquet.ParquetDataset(self.source)
+            if not dataset.fragments:
+                raise ValueError("it holds no files")
+        return dataset
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        with self._reading():
+            rows = sum(file.metadata.num_rows for file in self.dataset.fragments)
+        return rows, len(self.dataset.schema)
+
+    def tables(
+        self, rows: int | None, columns: Sequence[str] | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Each of up to `rows` rows; there is always one."""
+        with self._reading():
+            if rows is None or self.shape[0] == 0:
+                yield self.dataset.read(columns and list(columns)).to_pandas()
+                return
+            for file in self.dataset.fragments:
+                yield from self._tables_of(file, rows, columns)
+
+    def _tables_of(
+        self, file: Any, rows: int, columns: Sequence[str] | None
+    ) -> Iterator[pd.DataFrame]:
+        """Not by Arrow's scanner, which reads ahead by hundreds of megabytes."""
+        from pyarrow.dataset import get_partition_keys
+        from pyarrow.parquet import ParquetFile
+
+        keys, folders = get_partition_keys(file.partition_expression), self.dataset.partitioning
+        levels = dict(zip(folders.schema.names, folders.dictionaries, strict=True)) if keys else {}
+        with ParquetFile(file.open(), buffer_size=1 << 16, pre_buffer=False) as opened:
+            for batch in opened.iter_batches(rows, columns=columns):
+                table = batch.to_pandas(split_blocks=True)
+                for name in (name for name in levels if columns is None or name in columns):
+                    one = pd.Categorical([keys[name]], levels[name].to_pylist())
+                    table[name] = one.repeat(len(table))
+                yield table
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        name = self.source if isinstance(self.source, Path) else "It"
+        try:
+            yield
+        except FileNotFoundError:
+            raise FileError(f"{name} does not exist. Check the path.") from None
+        except (OSError, ValueError, TypeError, NotImplementedError) as error:
+            raise FileError(f"{name} is not whole Parquet ({error}). Export it again.") from None
 
 
 def read_rds(stream: IO[bytes]) -> pd.DataFrame:

@@ -176,7 +176,7 @@ def fit_additive(
 
     # The dense columns' own fit is taken out first, so that sums of squares keep their digits.
     least_squares = family.label == "gaussian"
-    eta = y if least_squares else family.start(y, weights)
+    eta = y if least_squares else family.start(y)
     start = (weights * (eta - offset)) @ dense
     known = offset + dense @ start
     products = products_of(eta - known, weights)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fhat.numerics.arrays import EPSILON, Floats
+from fhat.numerics.factorisation import stack_root
 from fhat.numerics.threads import block_rows, map_pieces, stop_if_cancelled
 
 _GRAM_CONDITION = 1e7  # beyond it, the smallest variances from a Gram matrix have under 9 digits
@@ -61,7 +62,7 @@ def components_of(
     n, p = x.shape
     count = min(count or p, p, n - 1)
     if prefers_products(n, p, count):
-        return _of_root(x, centre, factor, count)
+        return components_of_rows(scaled_root(x, centre, factor), count)
     z = x - centre
     z *= factor
     tall = z if n > p else z.T
@@ -70,23 +71,23 @@ def components_of(
     singular, vectors = singular[:count], vectors[:, :count]
     if singular[-1] ** 2 * _GRAM_CONDITION > singular[0] ** 2:
         return _signed(singular, vectors if n > p else ((vectors / singular).T @ z).T)
-    return _of_rows(z, count)
+    return components_of_rows(z, count)
 
 
-def _of_root(x: Floats, centre: Floats, factor: Floats, count: int) -> Components:
-    """By a QR factorisation over blocks of rows, in O(p^2) memory."""
+def scaled_root(x: Floats, centre: Floats, factor: Floats) -> Floats:
+    """At most p rows with the same cross-products as `(x - centre) * factor`, in O(p^2) memory."""
 
     def of_piece(blocks: list[slice]) -> Floats:
         root: Any = np.empty((0, len(centre)))
         for rows in blocks:
-            root = np.linalg.qr(np.vstack([root, (x[rows] - centre) * factor]), mode="r")
+            root = stack_root(root, (x[rows] - centre) * factor)
         return root
 
     size = max(block_rows(len(centre)), 4 * len(centre))
-    return _of_rows(np.vstack(map_pieces(of_piece, len(x), size)), count)
+    return stack_root(*map_pieces(of_piece, len(x), size))
 
 
-def _of_rows(z: Floats, count: int) -> Components:
+def components_of_rows(z: Floats, count: int) -> Components:
     _, singular, vectors = np.linalg.svd(z, full_matrices=False)
     singular, loadings = singular[:count], vectors[:count].T
     # A component is noise if it is rounding on the columns that it combines, or on the largest.

@@ -6,20 +6,22 @@ drivers copy the whole matrix and judge rank before centring, which drops timest
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fhat.numerics.arrays import EPSILON, Floats, Mask
+from fhat.numerics.rows import Part, Rows, add_up
 from fhat.numerics.threads import block_rows, map_blocks, map_pieces
 
 _GRAM_CONDITION = 1e7  # beyond it, standard errors from the Gram matrix have under 9 digits
 _RANK_TOLERANCE = 1e-11
 _ESTIMABLE_TOLERANCE = 1e-7
 
-# Given a block of rows and their shifted columns: the square roots of their weights (or None),
-# the values to regress on the columns, and any number that the caller wants added up.
-Target = Callable[[slice, Floats], tuple[Floats | None, Floats, float]]
+# Given a part, a block of its rows and their shifted columns: the rows' weights (or None), the
+# values to regress on the columns, and any number that the caller wants added up.
+Target = Callable[[Part, slice, Floats], tuple[Floats | None, Floats, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,38 +128,52 @@ def rough_centre(x: Floats, intercept: bool) -> Floats:
     return x[0] + (x[:: max(len(x) // 256, 1)] - x[0]).mean(axis=0)
 
 
+def column_space(rows: Rows, intercept: bool = True) -> ColumnSpace:
+    def target(part: Part, span: slice, shifted: Floats) -> tuple[Floats | None, Floats, float]:
+        return None if part.weights is None else part.weights[span], np.zeros(len(shifted)), 0.0
+
+    return regress(rows, rough_centre(rows.preview.x, intercept), intercept, target).space
+
+
 def regress(
-    x: Floats, shift: Floats, intercept: bool, target: Target, kept: Mask | None = None
+    rows: Rows, shift: Floats, intercept: bool, target: Target, kept: Mask | None = None
 ) -> Regression:
     """Weighted least squares in O(n p^2) time and O(p^2) memory.
 
     `kept` fixes which columns are estimated; without it, the later of dependent columns is dropped.
     """
-    n, p = x.shape
+    p = len(shift)
     size = block_rows(p + 2)
 
-    def reduce_piece(
-        blocks: list[slice], absorb: Callable[[Floats, Floats], Floats]
-    ) -> tuple[Floats, float]:
-        """Fold the blocks [1, x - shift, target] * sqrt(weight) into one square matrix."""
-        buffer = np.empty((min(size, n), p + 2), order="F" if x.flags.f_contiguous else "C")
-        square, total = np.zeros((p + 2, p + 2)), 0.0
-        for rows in blocks:
-            block = buffer[: rows.stop - rows.start]
-            shifted = np.subtract(x[rows], shift, out=block[:, 1:-1])
-            roots, block[:, -1], extra = target(rows, shifted)
-            block[:, 0] = 1.0
-            if roots is not None:
-                block *= roots[:, None]
-            square, total = absorb(square, block), total + extra
-        return square, total
+    def squares(part: Part, absorb: Callable[[Floats, Floats], Floats]) -> list[Any]:
+        """Fold the blocks [1, x - shift, target] * sqrt(weight) into a few square matrices."""
+        x = part.x
+
+        def of_piece(blocks: list[slice]) -> tuple[Floats, float]:
+            buffer = np.empty(
+                (min(size, len(x)), p + 2), order="F" if x.flags.f_contiguous else "C"
+            )
+            square, total = np.zeros((p + 2, p + 2)), 0.0
+            for span in blocks:
+                block = buffer[: span.stop - span.start]
+                shifted = np.subtract(x[span], shift, out=block[:, 1:-1])
+                weights, block[:, -1], extra = target(part, span, shifted)
+                block[:, 0] = 1.0
+                if weights is not None:
+                    block *= np.sqrt(weights)[:, None]
+                square, total = absorb(square, block), total + extra
+            return square, total
+
+        return map_pieces(of_piece, len(x), size)
 
     def add_products(gram: Floats, block: Floats) -> Floats:
         gram += np.dot(block.T, block)  # `@` keeps the GIL when the result is small.
         return gram
 
-    pieces = map_pieces(lambda blocks: reduce_piece(blocks, add_products), n, size)
-    gram, total = np.sum([piece[0] for piece in pieces], axis=0), sum(p[1] for p in pieces)
+    def root_of(part: Part) -> Floats:
+        return stack_root(*(root for root, _ in squares(part, stack_root)))
+
+    gram, total = add_up(rows.each(lambda part: add_up(squares(part, add_products))))
     weight = gram[0, 0]
     means = gram[0, 1:] / weight if intercept else np.zeros(p + 1)
     centred = gram[1:, 1:] - weight * np.outer(means, means)
@@ -165,9 +181,8 @@ def regress(
 
     solution = _solve_gram(centred, gram.diagonal()[1:], kept)
     if solution is None:
-        pieces = map_pieces(lambda blocks: reduce_piece(blocks, _stack_root), n, size)
-        root = _stack_root(*(piece[0] for piece in pieces))
-        root = root[1:, 1:] if intercept else _stack_root(root[:, 1:])
+        root = reduce(stack_root, rows.each(root_of))
+        root = root[1:, 1:] if intercept else stack_root(root[:, 1:])
         solution = _solve_root(root, np.abs(centre) * np.sqrt(weight), kept)
 
     kept, inverse_root, rotated, residual, norms = solution
@@ -194,7 +209,7 @@ class _Solution(NamedTuple):
     norms: Floats
 
 
-def _stack_root(*blocks: Floats) -> Floats:
+def stack_root(*blocks: Floats) -> Floats:
     """The R factor of the blocks, one above another."""
     return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
 

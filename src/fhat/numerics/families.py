@@ -127,7 +127,7 @@ class Family:
             return mean * (1 - mean)
         return mean ** {"gaussian": 0, "poisson": 1, "gamma": 2}[self.distribution]
 
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
+    def start(self, y: Floats) -> Floats:
         """A linear predictor for each row to start from."""
         if self.distribution == "binomial":
             return self.eta((y + 0.5) / 2)

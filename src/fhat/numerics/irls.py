@@ -11,6 +11,7 @@ from fhat.numerics.factorisation import Regression, regress, rough_centre
 from fhat.numerics.families import Family
 from fhat.numerics.least_squares import LinearPredictor
 from fhat.numerics.quasi_newton import PILOT_SHARE, approach, pilot_rows
+from fhat.numerics.rows import Part, Rows
 from fhat.numerics.threads import map_blocks, stop_if_cancelled
 
 
@@ -40,36 +41,26 @@ class Irls:
     drift: LinearPredictor | None
 
 
-def irls(
-    x: Floats,
-    y: Floats,
-    family: Family,
-    weights: Floats | None = None,
-    offset: Floats | None = None,
-    intercept: bool = True,
-    effort: Effort = EXACT,
-) -> Irls:
+def irls(rows: Rows, family: Family, intercept: bool = True, effort: Effort = EXACT) -> Irls:
     """Maximise the likelihood by Newton's method (Fisher scoring), halving steps that overshoot."""
-    shift = rough_centre(x, intercept)
+    shift = rough_centre(rows.preview.x, intercept)
 
-    def target(point: Floats | None, rows: slice, shifted: Floats) -> tuple[Floats, Floats, float]:
-        prior = None if weights is None else weights[rows]
-        known = 0.0 if offset is None else offset[rows]
-        eta = (
-            family.start(y[rows], prior)
-            if point is None
-            else shifted @ point[1:] + (point[0] + known)
-        )
+    def target(
+        point: Floats | None, part: Part, span: slice, shifted: Floats
+    ) -> tuple[Floats, Floats, float]:
+        y, prior = part.y[span], None if part.weights is None else part.weights[span]
+        known = 0.0 if part.offset is None else part.offset[span]
+        eta = family.start(y) if point is None else shifted @ point[1:] + (point[0] + known)
         with np.errstate(all="ignore"):
-            weight, residual = family.working(y[rows], eta)
-            deviance = family.deviance(y[rows], eta)
+            weight, residual = family.working(y, eta)
+            deviance = family.deviance(y, eta)
             total = float(deviance.sum() if prior is None else deviance @ prior)
             # Past this, the cross-products of a step that overshot would overflow.
             if not (np.isfinite(total) and (weight * residual) @ residual + weight.sum() < 1e200):
                 return np.ones(len(eta)), np.zeros(len(eta)), np.inf
         if point is None:
             residual = residual + eta - known
-        return np.sqrt(weight if prior is None else weight * prior), residual, total
+        return weight if prior is None else weight * prior, residual, total
 
     def step_of(result: Regression) -> Floats:
         level = result.level - (result.space.centre - shift) @ result.slopes
@@ -80,24 +71,24 @@ def irls(
         return LinearPredictor(result.space, point[1:], level, point[0] - shift @ point[1:])
 
     result, point = None, np.zeros(len(shift) + 1)
-    point[0] = intercept * _flat(y, family, weights, offset)
-    pilot = _pilot(x, y, family, weights, offset, intercept)
-    settled = effort.settled if pilot is None else effort.settled_after_pilot
+    point[0] = intercept * _flat(rows.preview, family)
+    pilot = _pilot(rows, family, intercept)
+    hurried = pilot is not None and rows.in_memory
+    settled = effort.settled_after_pilot if hurried else effort.settled
     if pilot is None:
-        result = regress(x, shift, intercept, partial(target, None))
+        result = regress(rows, shift, intercept, partial(target, None))
         step, kept = step_of(result) - point, result.space.kept
     else:
-        if effort is EXACT:
-            pilot = _approach(x, y, family, weights, offset, pilot)
+        if hurried and effort is EXACT:
+            pilot = _approach(rows.preview, family, pilot)
         level = pilot.level + (shift - pilot.space.centre) @ pilot.slopes
         step, kept = np.append(level, pilot.slopes) - point, pilot.space.kept
 
     # A first step that leaves the family's range is drawn back towards the flat fit.
-    deviance, stalls = np.inf, 0
-    unit = 1.0 if weights is None else float(weights.mean())
+    deviance, stalls, unit = np.inf, 0, rows.typical_weight
     for _ in range(effort.steps):
         stop_if_cancelled()
-        trial = regress(x, shift, intercept, partial(target, point + step), kept)
+        trial = regress(rows, shift, intercept, partial(target, point + step), kept)
         result = result or trial
         if not (
             np.isfinite(trial.total) and trial.total <= deviance + 1e-9 * abs(deviance) + 1e-20
@@ -109,14 +100,14 @@ def irls(
         point, result, deviance, step = point + step, trial, trial.total, step_of(trial)
         weight = result.space.total_weight
         fall = result.explained + result.level**2 * weight
-        stalled = family.can_separate and fall < STALLED * min(unit, weight / len(y) * 1e12)
+        stalled = family.can_separate and fall < STALLED * min(unit, weight / rows.count * 1e12)
         stalls = stalls + 1 if stalled else 0
         enough = settled * weight * _squared_unit(family, as_line(point, result))
         if stalls == 3 or fall <= enough:
             # Near a maximum the steps vanish. Without one, each moves some rows as far as the
             # last did. If a fraction of the rows has a maximum, so have they all.
             drift = as_line(step, result)
-            moving = family.can_separate and pilot is None and _reach(drift, x) > DRIFTING
+            moving = family.can_separate and pilot is None and _reach(drift, rows) > DRIFTING
             if stalls == 3 or not moving:
                 line, deviance = as_line(point + step, result), max(deviance - fall, 0.0)
                 return Irls(line, deviance, result.residual, True, drift if moving else None)
@@ -124,15 +115,20 @@ def irls(
     return Irls(as_line(point, result), deviance, result.residual, False, None)
 
 
-def _reach(line: LinearPredictor, x: Floats) -> float:
-    return float(np.abs(line.space.combine(x, line.slopes) + line.level).max())
+def movement(drift: LinearPredictor, x: Floats) -> Floats:
+    """How far a step moves each row's linear predictor."""
+    return np.abs(drift.space.combine(x, drift.slopes) + drift.level)
 
 
-def _flat(y: Floats, family: Family, weights: Floats | None, offset: Floats | None) -> float:
+def _reach(drift: LinearPredictor, rows: Rows) -> float:
+    return float(max(rows.each(lambda part: movement(drift, part.x).max())))
+
+
+def _flat(part: Part, family: Family) -> float:
     """An intercept that should keep every mean in range."""
-    rows = slice(None, None, max(len(y) // 4096, 1))
-    level = family.start(y[rows], None if weights is None else weights[rows]).mean()
-    return float(level if offset is None else level - offset[rows].mean())
+    some = slice(None, None, max(len(part.y) // 4096, 1))
+    level = family.start(part.y[some]).mean()
+    return float(level if part.offset is None else level - part.offset[some].mean())
 
 
 def _squared_unit(family: Family, line: LinearPredictor) -> float:
@@ -142,32 +138,18 @@ def _squared_unit(family: Family, line: LinearPredictor) -> float:
     return line.level**2 + float(np.square(line.slopes * line.space.spread).sum())
 
 
-def _pilot(
-    x: Floats,
-    y: Floats,
-    family: Family,
-    weights: Floats | None,
-    offset: Floats | None,
-    intercept: bool,
-) -> LinearPredictor | None:
+def _pilot(rows: Rows, family: Family, intercept: bool) -> LinearPredictor | None:
     """On many rows, a fit to a fraction of them saves the first passes over all."""
-    if (some := pilot_rows(x, y, weights, offset)) is None:
+    if (some := pilot_rows(rows)) is None:
         return None
-    pilot = irls(some[0], some[1], family, some[2], some[3], intercept, FOR_A_PILOT)
+    pilot = irls(some, family, intercept, FOR_A_PILOT)
     sound = pilot.converged and pilot.drift is None and pilot.line.space.kept.all()
     return pilot.line if sound else None
 
 
-def _approach(
-    x: Floats,
-    y: Floats,
-    family: Family,
-    weights: Floats | None,
-    offset: Floats | None,
-    line: LinearPredictor,
-) -> LinearPredictor:
+def _approach(part: Part, family: Family, line: LinearPredictor) -> LinearPredictor:
     """Steps from the pilot's curvature: each costs a third of Newton's, or less."""
-    space = line.space
+    (x, y, weights, offset), space = part, line.space
     if np.any(np.abs(space.centre) > 1e4 * space.spread):
         return line
 

@@ -1,12 +1,14 @@
 """Least squares: one pass where that is accurate, and refined in doubled precision where not."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fhat.numerics import doubled
 from fhat.numerics.arrays import EPSILON, Floats
 from fhat.numerics.factorisation import ColumnSpace, Regression, regress, rough_centre
+from fhat.numerics.rows import Part, Rows
 from fhat.numerics.threads import block_rows, map_blocks
 
 # One pass keeps about 11 digits while the condition and the unexplained share stay within these.
@@ -45,37 +47,30 @@ class LeastSquares:
     explained: float  # about the mean, or about zero without an intercept
 
 
-def least_squares(
-    x: Floats, y: Floats, weights: Floats | None = None, intercept: bool = True
-) -> LeastSquares:
-    """Minimise sum(weights * (y - b0 - x @ b)^2). `x` has no column of ones; weights are > 0."""
-    roots = None if weights is None else np.sqrt(weights)
+def least_squares(rows: Rows, intercept: bool = True) -> LeastSquares:
+    """Minimise sum(weights * (y - b0 - x @ b)^2). The caller takes any offset from `y`."""
+    x, y = rows.preview[:2]
     origin = float(rough_centre(y[:, None], intercept)[0])
-    first = regress(
-        x,
-        rough_centre(x, intercept),
-        intercept,
-        lambda rows, _: (None if roots is None else roots[rows], y[rows] - origin, 0.0),
-    )
+
+    def target(part: Part, span: slice, _: Floats) -> tuple[Floats | None, Floats, float]:
+        return None if part.weights is None else part.weights[span], part.y[span] - origin, 0.0
+
+    first = regress(rows, rough_centre(x, intercept), intercept, target)
     level = origin + first.level
     constant = float(level - first.space.centre @ first.slopes)
-    tolerated = _ONE_PASS_CONDITION / (100 if x.size <= _CHEAP_TO_REFINE else 1)
+    tolerated = _ONE_PASS_CONDITION / (100 if rows.count * x.shape[1] <= _CHEAP_TO_REFINE else 1)
     if first.condition <= tolerated and first.residual >= _ONE_PASS_UNEXPLAINED * first.explained:
         slopes, rss = first.slopes, first.residual
     else:
-        constant, slopes, rss = _refine(x, y, weights, first, constant)
+        constant, slopes, rss = _refine(rows, first, constant)
     line = LinearPredictor(first.space, slopes, level, constant)
     return LeastSquares(line, rss, first.explained)
 
 
-def _refine(
-    x: Floats, y: Floats, weights: Floats | None, first: Regression, constant: float
-) -> tuple[float, Floats, float]:
-    """Newton steps on the normal equations, with residuals and gradient in doubled precision."""
-    space, kept = first.space, first.space.kept
+def _exact_gradient(coefficients: Floats, part: Part) -> tuple[tuple[Floats, Floats], float]:
+    """X'W(y - Xb), as a rounded value and the rest; and the residual sum of squares."""
+    x, y, weights, _ = part
     scale = doubled.power_of_two_above(np.append(1.0, np.maximum(x.max(axis=0), -x.min(axis=0))))
-    size = min(block_rows(x.shape[1]), doubled.LONGEST_EXACT_SUM)
-    coefficients = np.append(constant, first.slopes)
 
     def gradient_terms(rows: slice) -> tuple[list[Floats], float]:
         block = np.empty((rows.stop - rows.start, len(scale)))
@@ -87,9 +82,19 @@ def _refine(
         terms = doubled.product_terms((high.T, middle.T, low.T), weight * residual)
         return [*terms, high.T @ (weight * lost)], float((weight * residual) @ residual)
 
+    size = min(block_rows(x.shape[1]), doubled.LONGEST_EXACT_SUM)
+    blocks = map_blocks(gradient_terms, len(x), size)
+    rounded, rest = doubled.doubled_sum(term for terms, _ in blocks for term in terms)
+    return (rounded * scale, rest * scale), sum(squares for _, squares in blocks)
+
+
+def _refine(rows: Rows, first: Regression, constant: float) -> tuple[float, Floats, float]:
+    """Newton steps on the normal equations, with residuals and gradient in doubled precision."""
+    space, kept = first.space, first.space.kept
+    coefficients = np.append(constant, first.slopes)
     for _ in range(_MOST_REFINEMENTS):
-        blocks = map_blocks(gradient_terms, len(x), size)
-        gradient = doubled.doubled_sum(term for terms, _ in blocks for term in terms)[0] * scale
+        blocks = list(rows.each(partial(_exact_gradient, coefficients)))
+        gradient = doubled.doubled_sum(term for terms, _ in blocks for term in terms)[0]
         rotated = (gradient[1:] - space.centre * gradient[0])[kept] @ space.inverse_root
         level_step = space.intercept * gradient[0] / space.total_weight
         step = np.zeros_like(coefficients)

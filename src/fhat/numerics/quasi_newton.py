@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fhat.numerics.arrays import Floats
+from fhat.numerics.rows import Rows
 from fhat.numerics.threads import stop_if_cancelled
 
 _MOST_STEPS = 16
@@ -19,11 +20,14 @@ _FEWEST_PER_COLUMN = 60
 _LONGEST_RUN = 32  # Consecutive rows are quicker to gather.
 
 
-def pilot_rows(x: Floats, *per_row: Any) -> list[Any] | None:
-    """Evenly spread rows of each array, or None where all the rows are too few to need a pilot."""
-    n, columns = x.shape
+def pilot_rows(rows: Rows) -> Rows | None:
+    """Evenly spread rows, or None where all the rows are too few to need a pilot."""
+    (x, *per_row), n = rows.preview, rows.count
+    columns = x.shape[1]
     if columns == 0 or n < PILOT_SHARE * max(_FEWEST_PILOT_ROWS, _FEWEST_PER_COLUMN * columns):
         return None
+    if not rows.in_memory:
+        return Rows.of(*rows.preview)
     run = min(n // (PILOT_SHARE * _FEWEST_PILOT_ROWS), _LONGEST_RUN)
     runs = n // (run * PILOT_SHARE)
 
@@ -36,7 +40,8 @@ def pilot_rows(x: Floats, *per_row: Any) -> list[Any] | None:
         some = np.ascontiguousarray(gathered(x.T)).T
     else:
         some = x.take(gathered(np.arange(n)), axis=0)
-    return [some, *(None if values is None else gathered(values).copy() for values in per_row)]
+    others: list[Any] = [None if each is None else gathered(each).copy() for each in per_row]
+    return Rows.of(some, *others)
 
 
 def approach(

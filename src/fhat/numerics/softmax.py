@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fhat.numerics import irls
-from fhat.numerics.arrays import EPSILON, Floats, Ints
-from fhat.numerics.factorisation import ColumnSpace, regress, rough_centre
+from fhat.numerics.arrays import EPSILON, Array, Floats, Ints
+from fhat.numerics.factorisation import ColumnSpace, column_space
 from fhat.numerics.quasi_newton import PILOT_SHARE, approach, pilot_rows
+from fhat.numerics.rows import Part, Rows, add_up
 from fhat.numerics.threads import block_rows, map_blocks, map_pieces, stop_if_cancelled
 
 _CACHED_VALUES = 1 << 17
@@ -62,10 +63,15 @@ class Softmax:
 
 class SoftmaxFit(NamedTuple):
     lines: Softmax
-    covariance: Floats  # of `lines.point`, flattened
+    information: Floats  # on `lines.point`, flattened
     deviance: float
     converged: bool
     drift: Softmax | None  # as in `Irls`
+
+    def covariance_root(self) -> Floats:
+        """A root, since the vast variance of a drift would swamp the others' digits in a square."""
+        values, vectors = np.linalg.eigh(self.information)
+        return vectors / np.sqrt(np.maximum(values, _floor(self.information)))
 
 
 def _normalised(scores: Floats) -> Floats:
@@ -76,61 +82,63 @@ def _normalised(scores: Floats) -> Floats:
 
 
 def fit_softmax(
-    x: Floats,
-    y: Ints,
-    classes: int,
-    weights: Floats | None = None,
-    intercept: bool = True,
-    effort: irls.Effort = irls.EXACT,
+    rows: Rows, classes: int, intercept: bool = True, effort: irls.Effort = irls.EXACT
 ) -> SoftmaxFit:
     """Each step takes O(n (classes p)^2) time and O((classes p)^2) memory."""
-    pilot = _pilot(x, y, classes, weights, intercept)
-    settled = effort.settled if pilot is None else effort.settled_after_pilot
+    pilot = _pilot(rows, classes, intercept)
+    hurried = pilot is not None and rows.in_memory
+    settled = effort.settled_after_pilot if hurried else effort.settled
     if pilot is None:
-        space = _space(x, weights, intercept)
+        space = column_space(rows, intercept)
         step = np.zeros((classes - 1, space.rank))
         if space.rank == 0:
             deviance = 2 * np.log(classes) * space.total_weight
             return SoftmaxFit(Softmax(space, step), np.empty((0, 0)), deviance, True, None)
         if intercept:
-            totals = np.bincount(y, weights, classes)
+            totals = class_weights(rows, classes)
             step[:, 0] = np.log(totals[1:] / totals[0])
     else:
-        space = pilot.lines.space
-        step = _approach(x, y, weights, pilot) if effort is irls.EXACT else pilot.lines.point
+        space, step = pilot.lines.space, pilot.lines.point
+        if hurried and effort is irls.EXACT:
+            step = _approach(rows.preview, pilot)
 
     point, deviance, stalls = np.zeros_like(step), np.inf, 0
-    unit = 1.0 if weights is None else float(weights.mean())
+    unit = rows.typical_weight
     for _ in range(effort.steps):
         stop_if_cancelled()
-        trial, gradient, information = _derivatives(Softmax(space, point + step), x, y, weights)
+        derivatives = partial(_derivatives, Softmax(space, point + step))
+        trial, gradient, information = add_up(rows.each(derivatives))
         if not trial <= deviance * (1 + 1e-9):
             step = step / 2
             continue
-        point, deviance, covariance = point + step, trial, _inverse(information)
-        step = (covariance @ gradient).reshape(point.shape)
+        point, deviance, curvature = point + step, trial, information
+        step = (_inverse(information) @ gradient).reshape(point.shape)
         fall = float(step.ravel() @ gradient)
         stalls = stalls + 1 if fall < irls.STALLED * unit else 0
         if stalls == 3 or fall <= settled * information.diagonal().mean():
             drift = Softmax(space, step)
-            moving = pilot is None and np.ptp(drift.scores(x), axis=0).max() > irls.DRIFTING
+            moving = pilot is None and _reach(drift, rows) > irls.DRIFTING
             if stalls == 3 or not moving:
                 lines, deviance = Softmax(space, point + step), max(deviance - fall, 0.0)
-                return SoftmaxFit(lines, covariance, deviance, True, drift if moving else None)
-    return SoftmaxFit(Softmax(space, point), covariance, deviance, False, None)
+                return SoftmaxFit(lines, curvature, deviance, True, drift if moving else None)
+    return SoftmaxFit(Softmax(space, point), curvature, deviance, False, None)
 
 
-def _space(x: Floats, weights: Floats | None, intercept: bool) -> ColumnSpace:
-    def target(rows: slice, shifted: Floats) -> tuple[Floats | None, Floats, float]:
-        return None if weights is None else np.sqrt(weights[rows]), np.zeros(len(shifted)), 0.0
-
-    return regress(x, rough_centre(x, intercept), intercept, target).space
+def class_weights(rows: Rows, classes: int) -> Floats:
+    return add_up(rows.each(lambda part: np.bincount(part.y, part.weights, classes)))
 
 
-def _inverse(information: Floats) -> Floats:
+def _reach(drift: Softmax, rows: Rows) -> float:
+    return float(max(rows.each(lambda part: np.ptp(drift.scores(part.x), axis=0).max())))
+
+
+def _floor(information: Floats) -> float:
     """Along a direction that separates classes, the information vanishes into rounding."""
-    floor = len(information) * EPSILON * information.diagonal().max()
-    return np.linalg.inv(information + floor * np.eye(len(information)))
+    return len(information) * EPSILON * information.diagonal().max(initial=0)
+
+
+def _inverse(information: Floats) -> Array:
+    return np.linalg.inv(information + _floor(information) * np.eye(len(information)))
 
 
 def _shortfalls(chances: Floats, y: Ints, weights: Floats | None) -> Floats:
@@ -142,10 +150,9 @@ def _shortfalls(chances: Floats, y: Ints, weights: Floats | None) -> Floats:
     return chances if weights is None else chances * weights
 
 
-def _derivatives(
-    lines: Softmax, x: Floats, y: Ints, weights: Floats | None
-) -> tuple[float, Floats, Floats]:
+def _derivatives(lines: Softmax, part: Part) -> tuple[float, Floats, Floats]:
     """The deviance, and the log likelihood's gradient and information."""
+    x, y, weights, _ = part
     classes, rank = len(lines.point) + 1, lines.space.rank
     point = np.vstack([np.zeros(rank), lines.point])
 
@@ -164,7 +171,7 @@ def _derivatives(
         return deviance, gradient, products
 
     pieces = map_pieces(sums, len(x), max(_CACHED_VALUES // point.size, 1024))
-    deviance, gradient, products = (np.sum(parts, axis=0) for parts in zip(*pieces, strict=True))
+    deviance, gradient, products = add_up(pieces)
     # p(1 - p) is the sum of p times each other class's probability, which needs no subtraction.
     information, each = -products.reshape(classes, rank, classes, rank), np.arange(classes)
     information[each, :, each] = 0
@@ -172,21 +179,19 @@ def _derivatives(
     return deviance, gradient[1:].ravel(), information[1:, :, 1:].reshape(lines.point.size, -1)
 
 
-def _pilot(
-    x: Floats, y: Ints, classes: int, weights: Floats | None, intercept: bool
-) -> SoftmaxFit | None:
+def _pilot(rows: Rows, classes: int, intercept: bool) -> SoftmaxFit | None:
     """On many rows, a fit to a fraction of them saves the first passes over all."""
-    some = pilot_rows(x, y, weights)
-    if some is None or not np.bincount(some[1], minlength=classes).all():
+    some = pilot_rows(rows)
+    if some is None or not class_weights(some, classes).all():
         return None
-    pilot = fit_softmax(some[0], some[1], classes, some[2], intercept, irls.FOR_A_PILOT)
+    pilot = fit_softmax(some, classes, intercept, irls.FOR_A_PILOT)
     sound = pilot.converged and pilot.drift is None and pilot.lines.space.kept.all()
     return pilot if sound else None
 
 
-def _approach(x: Floats, y: Ints, weights: Floats | None, pilot: SoftmaxFit) -> Floats:
+def _approach(part: Part, pilot: SoftmaxFit) -> Floats:
     """Steps from the pilot's curvature, which need only the gradient."""
-    space, shape = pilot.lines.space, pilot.lines.point.shape
+    (x, y, weights, _), space, shape = part, pilot.lines.space, pilot.lines.point.shape
     if np.any(np.abs(space.centre) > 1e4 * space.spread):
         return pilot.lines.point
 
@@ -201,6 +206,6 @@ def _approach(x: Floats, y: Ints, weights: Floats | None, pilot: SoftmaxFit) -> 
         sums = map_blocks(partial(scores, lines), len(x), block_rows(x.shape[1] + shape[0]))
         return (np.sum(sums, axis=0)[:, 1 - space.intercept :] @ lines.whitening()).ravel()
 
-    inverse = pilot.covariance / PILOT_SHARE
+    inverse = _inverse(pilot.information) / PILOT_SHARE
     enough = irls.EXACT.settled_after_pilot / 5 / inverse.diagonal().mean()
     return approach(pilot.lines.point.ravel(), inverse, gradient_at, enough).reshape(shape)

@@ -1,12 +1,9 @@
-from functools import reduce
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import fhat as fh
-from fhat.numerics.discriminant import ClassMoments
 from tests.support import hard, reference, said, table
 
 FILE = "ch04_classification"
@@ -125,15 +122,6 @@ def test_more_columns_than_rows_uses_the_generalised_inverse():
     assert_allclose(fit.predict_proba(new), scores / scores.sum(axis=1, keepdims=True))
     with pytest.raises(fh.DataError, match="4 rows cannot determine it for 30 columns"):
         fh.qda(x, y)
-
-
-@pytest.mark.parametrize("method", ["lda", "qda"])
-def test_merged_summaries_give_the_same_model(method):
-    fit = getattr(fh, method)("Species ~ .", table("iris"))
-    parts = (fit.sample.take(rows) for rows in np.array_split(np.arange(150), 4))
-    summary = reduce(ClassMoments.merged, map(fit.method.summarise, parts))
-    model = fit.method.from_summary(summary, fit.design)
-    assert_allclose(model.predict(fit.sample), fit.predict_proba(), atol=1e-12)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

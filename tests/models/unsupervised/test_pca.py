@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fhat as fh
-from fhat.numerics.moments import merge, moments
 from tests.support import hard, reference, said, table
 
 
@@ -72,13 +71,6 @@ def test_a_few_components_of_a_large_matrix(shape):
     assert_allclose(fit.sdev * np.sqrt(shape[0] - 1), singular[:3])
     assert_allclose(np.abs(axes[:, :3].T @ fit.loadings), np.eye(3), atol=1e-8)
     assert_allclose(fit.variance_explained, singular[:3] ** 2 / np.sum(singular**2))
-
-
-def test_merged_moments_give_the_same_model():
-    data = table("USArrests")
-    fit, x = fh.pca(data), data.to_numpy(float)
-    model = fit.method.of_moments(merge(map(moments, np.array_split(x, 7))), list(data))
-    assert_allclose(model.axes, fit.loadings)
 
 
 def test_text_columns_are_left_out_and_can_colour_the_plot():

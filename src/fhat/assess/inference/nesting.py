@@ -9,6 +9,7 @@ from fhat.data.sample import Sample
 from fhat.errors import DataError, listing
 from fhat.numerics.arrays import Floats, centre_and_spread, reciprocal_or_zero
 from fhat.numerics.least_squares import least_squares
+from fhat.numerics.rows import Rows
 
 _INSTEAD = "Compare them by cross-validation, with fh.compare."
 
@@ -54,7 +55,7 @@ def _is_nested(smaller: Fit, larger: Fit) -> bool:
         0.0 if large.offset is None else large.offset
     )
     target = target + shift / (np.abs(shift).max() or 1.0)
-    left = least_squares(large.x, target, None, large.design.intercept).rss
+    left = least_squares(Rows.of(large.x, target), large.design.intercept).rss
     return bool(left <= 1e-10 * target @ target)
 
 

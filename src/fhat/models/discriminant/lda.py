@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import compress
 from typing import Any
 
@@ -16,6 +17,7 @@ from fhat.core.public import PublicMethod, require_predictors
 from fhat.core.settings import setting
 from fhat.core.splits import Splits
 from fhat.data.design import Design
+from fhat.data.parts import Parts, Source
 from fhat.data.sample import Sample
 from fhat.display.chart import Chart
 from fhat.display.values import Block
@@ -45,31 +47,27 @@ class Lda:
     name = "lda"
     title = "Linear discriminant analysis"
     tasks = ("classification",)
-    accepts = ()
+    accepts = ("parts",)
     unpenalised = True
 
     def adapt(self, sample: Sample) -> Sample:
         require_predictors(self.name, sample)
         return priors.with_prior_checked(self.prior, sample)
 
-    def fit(self, sample: Sample) -> "LdaModel":
-        if sample.n_classes * sample.x.shape[1] <= len(sample):
-            return self.from_summary(self.summarise(sample), sample.design)
+    def fit(self, sample: Source) -> "LdaModel":
+        design = sample.design
+        if isinstance(sample, Parts) or sample.n_classes * design.width <= len(sample):
+            each = sample.each(lambda p: discriminant.class_moments(p.x, p.y, p.n_classes))
+            summary = reduce(ClassMoments.merged, each)
+            pooled = np.sum([part.products for part in summary.each], axis=0)
+            within = discriminant.sphering(pooled / _degrees_of_freedom(design, summary.counts))
+            return self._model(design, summary.counts, summary.means, within)
         # A matrix of moments for each class would be larger than the rows themselves.
         counts = np.bincount(sample.y)
         means, _ = discriminant.class_spreads(sample.x, sample.y, sample.n_classes)
-        df = _degrees_of_freedom(sample.design, counts)
+        df = _degrees_of_freedom(design, counts)
         within = discriminant.sphering_of_rows(sample.x - means[sample.y], df)
-        return self._model(sample.design, counts, means, within)
-
-    def summarise(self, sample: Sample) -> ClassMoments:
-        """Of some of the rows, which may lack a class. Summaries of separate rows merge."""
-        return discriminant.class_moments(sample.x, sample.y, sample.n_classes)
-
-    def from_summary(self, summary: ClassMoments, design: Design) -> "LdaModel":
-        pooled = np.sum([part.products for part in summary.each], axis=0)
-        within = discriminant.sphering(pooled / _degrees_of_freedom(design, summary.counts))
-        return self._model(design, summary.counts, summary.means, within)
+        return self._model(design, counts, means, within)
 
     def held_out(
         self, sample: Sample, splits: Splits, candidates: Sequence["Lda"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fhat.core.settings import level_value, setting
 from fhat.core.splits import Splits
 from fhat.data.columns import Level
 from fhat.data.design import Task
+from fhat.data.parts import Parts, Source
 from fhat.data.sample import Sample
 from fhat.errors import DataError, SettingError
 from fhat.models.generalized import response
@@ -42,7 +44,7 @@ class Glm:
 
     name = "glm"
     title = "Generalised linear model"
-    accepts = ("weights", "offset", "counts")
+    accepts = ("weights", "offset", "counts", "parts")
     unpenalised = True
     predicts_mean = True
 
@@ -65,8 +67,17 @@ class Glm:
             )
         return sample
 
-    def fit(self, sample: Sample) -> GeneralizedModel:
-        family = response.family_for(sample, self.family, self.link)
+    def adapt_parts(self, parts: Parts) -> Parts:
+        family = response.family_for(parts.preview, self.family, self.link)
+        if parts.design.classes or family.name == "gaussian":
+            return parts
+        recoded = parts.recoded(partial(response.adapted, family=family))
+        if dropped := len(parts) - len(recoded):
+            return replace(recoded, notes=(*parts.notes, response.no_trials_note(dropped)))
+        return recoded
+
+    def fit(self, sample: Source) -> GeneralizedModel:
+        family = response.family_for(sample.preview, self.family, self.link)
         model = estimate(sample, family, response.event_position(sample.design, self.event))
         return replace(model, settled={"family": family.name, "link": family.link})
 

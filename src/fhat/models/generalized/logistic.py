@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fhat.core.public import PublicMethod
 from fhat.core.settings import level_value, setting
 from fhat.data.columns import Level
-from fhat.data.sample import Sample
+from fhat.data.parts import Source
 from fhat.errors import SettingError, UnsuitableError
 from fhat.models.generalized.estimation import estimate
 from fhat.models.generalized.model import GeneralizedModel
@@ -31,9 +31,9 @@ class Logistic:
     name = "logistic"
     title = "Logistic regression"
     tasks = ("classification",)
-    accepts = ("weights", "offset")
+    accepts = ("weights", "offset", "parts")
 
-    def fit(self, sample: Sample) -> GeneralizedModel | MultinomialModel:
+    def fit(self, sample: Source) -> GeneralizedModel | MultinomialModel:
         design = sample.design
         if sample.n_classes == 2:
             return estimate(sample, Family.of("binomial"), event_position(design, self.event))
@@ -42,7 +42,7 @@ class Logistic:
                 f"`event` needs two classes, but `{design.response}` has {sample.n_classes}. To "
                 f"choose the baseline class, write relevel({design.response}, {self.event!r})."
             )
-        if sample.offset is not None:
+        if sample.preview.offset is not None:
             raise UnsuitableError(
                 f"offset() needs two classes, but `{design.response}` has {sample.n_classes}. "
                 "Make it a predictor."

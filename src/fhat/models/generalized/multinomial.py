@@ -10,6 +10,7 @@ from fhat.core.fit import Fit
 from fhat.core.inference import Inference, Likelihood
 from fhat.data.columns import level_name
 from fhat.data.design import Design
+from fhat.data.parts import Source
 from fhat.data.sample import Sample
 from fhat.display.numbers import number
 from fhat.display.values import Block, Facts
@@ -17,9 +18,10 @@ from fhat.errors import UnsuitableError, listing
 from fhat.models.generalized.estimation import NOT_CONVERGED
 from fhat.models.generalized.separation import REMEDY, terms_with
 from fhat.models.linear.aliasing import aliasing_doubts, require_enough_rows
-from fhat.numerics.arrays import Floats
+from fhat.numerics.arrays import Array, Floats, Mask
 from fhat.numerics.irls import DRIFTING
-from fhat.numerics.softmax import Softmax, fit_softmax
+from fhat.numerics.rows import add_up
+from fhat.numerics.softmax import Softmax, class_weights, fit_softmax
 
 MOST_COEFFICIENTS = 5000
 _NO_INFORMATION = 1e6  # the variance of log odds that no row of unit weight speaks for
@@ -87,7 +89,7 @@ class MultinomialModel:
         return [*keyed, Facts(facts)]
 
 
-def estimate_multinomial(sample: Sample) -> MultinomialModel:
+def estimate_multinomial(sample: Source) -> MultinomialModel:
     require_enough_rows(sample)
     design, others = sample.design, sample.n_classes - 1
     if (size := others * len(design.coefficient_names)) > MOST_COEFFICIENTS:
@@ -95,7 +97,8 @@ def estimate_multinomial(sample: Sample) -> MultinomialModel:
             f"{sample.n_classes:,} classes of `{design.response}` need {size:,} coefficients, past "
             f"the limit of {MOST_COEFFICIENTS:,}. Use fewer terms, lump({design.response}), or lda."
         )
-    solved = fit_softmax(sample.x, sample.y, sample.n_classes, sample.weights, design.intercept)
+    rows = sample.rows()
+    solved = fit_softmax(rows, sample.n_classes, design.intercept)
     lines, space = solved.lines, solved.lines.space
     doubts = aliasing_doubts(design, space)
 
@@ -106,11 +109,12 @@ def estimate_multinomial(sample: Sample) -> MultinomialModel:
     if design.intercept:
         back[0] -= space.centre[space.kept] @ back[kept][1:]
     estimate = lines.point @ back.T
-    blocks = solved.covariance.reshape(others, space.rank, others, space.rank).swapaxes(1, 2)
-    covariance = (back @ blocks @ back.T).swapaxes(1, 2).reshape(size, size)
+    blocks = solved.covariance_root().reshape(others, space.rank, lines.point.size)
+    root = (back @ blocks).reshape(size, lines.point.size)
+    covariance = root @ root.T
 
     if solved.drift is not None:
-        unit = 1.0 if sample.weights is None else sample.weights.mean()
+        unit = rows.typical_weight
         reach = np.linalg.norm(back, axis=1)  # of a unit change in the whitened coefficients
         void = covariance.diagonal().reshape(estimate.shape) * unit > _NO_INFORMATION * reach**2
         covariance[void.ravel()] = covariance[:, void.ravel()] = np.nan
@@ -123,32 +127,43 @@ def estimate_multinomial(sample: Sample) -> MultinomialModel:
     elif not solved.converged:
         doubts.append(NOT_CONVERGED)
 
-    totals = np.bincount(sample.y, sample.weights)
+    totals = class_weights(rows, sample.n_classes)
     shares = totals / totals.sum() if design.intercept else np.full(others + 1, 1 / (others + 1))
     null = float(-2 * totals @ np.log(shares))
     return MultinomialModel(lines, estimate, covariance, solved.deviance, null, tuple(doubts))
 
 
-def _classes_apart(sample: Sample, drift: Softmax) -> list[str]:
+def _classes_apart(sample: Source, drift: Softmax) -> list[str]:
     """The pairs of classes in which every row runs away from the other class."""
-    scores, names = drift.scores(sample.x), [level_name(level) for level in sample.design.classes]
-    leaving = scores[sample.y, np.arange(len(sample))] - scores > DRIFTING
-    left = [np.min(leaving[:, sample.y == k], axis=1) for k in range(len(names))]
-    pairs = combinations(range(len(names)), 2)
-    return [f"`{names[a]}` from `{names[b]}`" for a, b in pairs if left[a][b] and left[b][a]]
+    names = [level_name(level) for level in sample.design.classes]
+
+    def staying(part: Sample) -> Floats:
+        """(class, other class): the rows that do not."""
+        scores = drift.scores(part.x)
+        return part.indicators().T @ (scores[part.y, np.arange(len(part))] - scores <= DRIFTING).T
+
+    stay, pairs = add_up(sample.each(staying)), combinations(range(len(names)), 2)
+    return [f"`{names[a]}` from `{names[b]}`" for a, b in pairs if stay[a, b] + stay[b, a] == 0]
 
 
-def _separation_doubt(sample: Sample, apart: list[str], void: np.ndarray) -> str:
+def _cell_counts(sample: Sample) -> tuple[Array, ...]:
+    """For each factor: the rows by level and class."""
+    levels, classes = sample.design.levels, sample.n_classes
+    return tuple(
+        np.bincount(codes * classes + sample.y, minlength=len(levels[variable]) * classes)
+        for variable, codes in sample.factor_codes().items()
+    )
+
+
+def _separation_doubt(sample: Source, apart: list[str], void: Mask) -> str:
     design, places = sample.design, []
-    for variable, codes in sample.factor_codes().items():
-        cells = len(design.levels[variable]) * sample.n_classes
-        counts = np.bincount(codes * sample.n_classes + sample.y, minlength=cells)
+    for variable, counts in zip(design.levels, add_up(sample.each(_cell_counts)), strict=True):
         for level, absent in np.argwhere(counts.reshape(-1, sample.n_classes) == 0):
             places.append(
                 f"`{level_name(design.classes[absent])}` at level "
                 f"`{level_name(design.levels[variable][level])}` of `{variable}`"
             )
-    terms = listing(terms_with(sample, void))
+    terms = listing(terms_with(design, void))
     if apart:
         cause = f"There is complete separation of {listing(apart, 4, quote='')} by {terms}"
     elif places:

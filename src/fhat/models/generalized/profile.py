@@ -9,6 +9,7 @@ from fhat.models.generalized.response import numeric_response
 from fhat.numerics.arrays import Floats
 from fhat.numerics.distributions import critical_value
 from fhat.numerics.irls import irls
+from fhat.numerics.rows import Rows
 from fhat.numerics.threads import parallel_map
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def profile_intervals(model: "GeneralizedModel", sample: Sample, level: float) -
 
         def root_ratio(value: float) -> float:
             offset = known + value * held
-            refit = irls(others, y, model.family, sample.weights, offset, intercept)
+            refit = irls(Rows.of(others, y, sample.weights, offset), model.family, intercept)
             return float(np.sqrt(max(refit.deviance - model.deviance, 0) / model.dispersion))
 
         def bound(unit: float) -> float:

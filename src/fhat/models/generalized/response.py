@@ -81,6 +81,10 @@ def predictions_from(eta: Floats, family: Family, design: Design, event: int = 1
     return np.stack(chances if event else chances[::-1], axis=-1)
 
 
+def no_trials_note(rows: int) -> str:
+    return f"{count(rows, 'row')} with no trials left out."
+
+
 def _shares(sample: Sample, family: Family) -> Sample:
     if family.distribution != "binomial" or sample.y.shape[1] != 2:
         raise UnsuitableError(
@@ -93,7 +97,7 @@ def _shares(sample: Sample, family: Family) -> Sample:
     if empty.all():
         raise UnsuitableError(f"`{sample.design.response}` is 0 in every row. Check the counts.")
     if empty.any():
-        notes = (*sample.notes, f"{count(int(empty.sum()), 'row')} with no trials left out.")
+        notes = (*sample.notes, no_trials_note(int(empty.sum())))
         sample = replace(sample.take(np.flatnonzero(~empty)), notes=notes, doubts=sample.doubts)
     trials = sample.y.sum(axis=1)
     weights = trials if sample.weights is None else trials * sample.weights

@@ -6,15 +6,15 @@ import numpy as np
 
 from fhat.data.columns import level_name
 from fhat.data.design import Design
-from fhat.data.sample import Sample
+from fhat.data.parts import Source
 from fhat.errors import UnsuitableError, count, listing
 from fhat.numerics.factorisation import ColumnSpace
 
 _MOST_EXPLAINED = 8
 
 
-def require_enough_rows(sample: Sample) -> None:
-    coefficients = sample.x.shape[1] + sample.design.intercept
+def require_enough_rows(sample: Source) -> None:
+    coefficients = sample.design.width + sample.design.intercept
     if len(sample) < coefficients:
         raise UnsuitableError(
             f"{count(len(sample), 'row')} cannot determine {coefficients:,} coefficients. "

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from fhat.numerics.arrays import Floats, Ints
-from fhat.numerics.least_squares import least_squares
+from fhat.numerics.factorisation import column_space
+from fhat.numerics.rows import Rows
 
 TROUBLING = 5.0
 
 
 def inflation_of_columns(x: Floats, weights: Floats | None, groups: Sequence[Ints]) -> Floats:
     """Infinite for groups that are exact combinations of each other; NaN for a constant one."""
-    space = least_squares(x, np.zeros(len(x)), weights).line.space
+    space = column_space(Rows.of(x, np.empty(0), weights))
     kept, place = np.flatnonzero(space.kept), np.cumsum(space.kept) - 1
     covariance = space.inverse_root @ space.inverse_root.T
     factors = inflation(covariance, [place[group[space.kept[group]]] for group in groups])

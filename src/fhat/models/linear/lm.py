@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from fhat.core.fit import Fit
 from fhat.core.inference import Finding, Inference, Likelihood
+from fhat.core.moment_folds import net_response
 from fhat.core.protocols import HeldOut
 from fhat.core.public import PublicMethod
 from fhat.core.settings import one_of, setting
 from fhat.core.splits import Splits
 from fhat.data.design import Design
+from fhat.data.parts import Source
 from fhat.data.sample import Sample
 from fhat.display.chart import Chart
 from fhat.display.numbers import number, p_value
@@ -23,6 +26,7 @@ from fhat.numerics.arrays import Floats, Ints
 from fhat.numerics.distributions import critical_value, f_p
 from fhat.numerics.downdating import neighbouring_fits, triangular_root
 from fhat.numerics.least_squares import LinearPredictor, least_squares
+from fhat.numerics.rows import Part, add_up
 from fhat.numerics.threads import block_rows, map_pieces
 
 _FULL_LEVERAGE = 1 - 1e-9
@@ -45,32 +49,32 @@ class Lm:
     name = "lm"
     title = "Linear regression"
     tasks = ("regression",)
-    accepts = ("weights", "offset")
+    accepts = ("weights", "offset", "parts")
     unpenalised = True
     least_squares = True
 
-    def fit(self, sample: Sample) -> "LinearModel":
+    def fit(self, sample: Source) -> "LinearModel":
         require_enough_rows(sample)
-        design, weights = sample.design, sample.weights
-        y = sample.y if sample.offset is None else sample.y - sample.offset
-        solved = least_squares(sample.x, y, weights, design.intercept)
+        design, rows = sample.design, sample.rows(net_response)
+        solved = least_squares(rows, design.intercept)
         doubts = aliasing_doubts(design, solved.line.space)
         if solved.rss == solved.explained == 0:
             doubts.append(f"`{design.response}` is constant, so R-squared and tests are undefined.")
-        elif len(y) == solved.line.space.rank:
+        elif rows.count == solved.line.space.rank:
             doubts.append(
                 "There are as many coefficients as rows, so the fit is exact and has no standard "
                 "errors. Use fewer terms."
             )
         elif solved.rss < 1e-26 * solved.explained:
             doubts.append(exact_fit_doubt(design))
-        log_weights = 0.0 if weights is None else float(np.log(weights).sum())
+        log_weights = 0.0 if rows.preview.weights is None else sum(rows.each(_log_weights))
         model = LinearModel(
-            solved.line, len(y), solved.rss, solved.explained, log_weights, tuple(doubts)
+            solved.line, rows.count, solved.rss, solved.explained, log_weights, tuple(doubts)
         )
         if self.vcov == "classical":
             return model
-        return replace(model, robust_covariance=_sandwich(model, sample, self.vcov))
+        covariance = add_up(sample.each(partial(_sandwich, model, self.vcov)))
+        return replace(model, robust_covariance=covariance)
 
     def held_out(
         self, sample: Sample, splits: Splits, candidates: Sequence["Lm"]
@@ -263,8 +267,12 @@ class LinearModel:
         return panels
 
 
-def _sandwich(model: LinearModel, sample: Sample, kind: str) -> Floats:
-    """White's covariance, with MacKinnon and White's corrections, for the centred columns."""
+def _log_weights(part: Part) -> float:
+    return 0.0 if part.weights is None else float(np.log(part.weights).sum())
+
+
+def _sandwich(model: LinearModel, kind: str, sample: Sample) -> Floats:
+    """These rows' share of White's covariance, with MacKinnon and White's corrections."""
     space = model.line.space
     scores = (sample.y - model.predict(sample)) * (
         1.0 if sample.weights is None else sample.weights

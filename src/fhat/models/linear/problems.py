@@ -13,7 +13,9 @@ from fhat.models.linear.collinearity import TROUBLING, inflation_of_columns
 from fhat.models.linear.residuals import Residuals
 from fhat.numerics.arrays import Floats, Mask
 from fhat.numerics.distributions import chi_squared_p, f_p, two_sided_p
+from fhat.numerics.factorisation import column_space
 from fhat.numerics.least_squares import least_squares
+from fhat.numerics.rows import Rows
 from fhat.numerics.threads import block_rows, map_blocks
 
 _LEAST_LEVERAGE = 0.02  # Below it, even a row far from the others has little pull on the fit.
@@ -138,7 +140,7 @@ def spread(found: Residuals) -> Finding:
             )
         chart = charts.spread(found)
         return Finding(problem, "overdispersion", found.scale, p_value, alarm, verdict, chart)
-    solved = least_squares(sample.x, squares / found.scale)
+    solved = least_squares(Rows.of(sample.x, squares / found.scale))
     if (df := solved.line.space.rank - 1) == 0 or solved.explained + solved.rss < 1e-20:
         return _untestable(problem, "There is nothing for the spread to change with.")
     statistic = len(sample) * solved.explained / (solved.explained + solved.rss)
@@ -182,7 +184,7 @@ def leverage(found: Residuals) -> Finding:
     far, p_value = np.zeros(n, bool), np.nan
     if firsts:
         x = np.column_stack(list(firsts.values()))
-        space = least_squares(x, np.zeros(n)).line.space
+        space = column_space(Rows.of(x, np.empty(0)))
         plain, k = space.unscaled_variance(x), space.rank - 1
         ratio = (plain - 1 / n) / np.maximum(1 - plain, 1e-15) * (n - k - 1) / k
         high = hat > max(2 * rank / n, _LEAST_LEVERAGE)

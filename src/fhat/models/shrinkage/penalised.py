@@ -13,7 +13,9 @@ from fhat.core.public import PublicMethod, require_predictors
 from fhat.core.settings import flag, knob, one_of, real, refuse, setting
 from fhat.core.splits import Splits
 from fhat.data.design import Design, Task
+from fhat.data.parts import Parts, Source
 from fhat.data.sample import Sample
+from fhat.errors import UnsuitableError
 from fhat.models.shrinkage import problems
 from fhat.models.shrinkage.penalised_model import PenalisedModel, predictions_of
 from fhat.numerics.arrays import Array, Floats
@@ -78,7 +80,7 @@ class ElasticNet:
 
     name = "elastic_net"
     title = "Elastic net"
-    accepts = ("weights", "offset", "strata", "sparse")
+    accepts = ("weights", "offset", "strata", "sparse", "parts")
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -94,6 +96,14 @@ class ElasticNet:
         require_predictors(self.name, sample)
         return problems.adapted(self, sample)
 
+    def adapt_parts(self, parts: Parts) -> Parts:
+        if (family := problems.family_of(self, parts.preview)) != "gaussian":
+            raise UnsuitableError(
+                f"{self.name} fits a table in parts only for the gaussian family, not {family}. "
+                "Use logistic or glm, or read the table into memory."
+            )
+        return parts
+
     def too_slow(self, sample: Sample) -> str:
         n, p = sample.x.shape
         coefficients = p * (sample.n_classes if sample.n_classes > 2 else 1)
@@ -104,22 +114,19 @@ class ElasticNet:
             f"Paths for {coefficients:,} coefficients in every fold are slow. Ask for it by name."
         )
 
-    def grids(self, sample: Sample, train_rows: int) -> Mapping[str, Grid]:
-        n, p = sample.x.shape
-        costly = p > _COSTLY_COLUMNS and not problems.uses_moments(self, sample)
-        return {"penalty": self.penalty_grid(problems.top(self, sample), n, p, costly)}
-
-    def penalty_grid(self, top: float, rows: int, columns: int, costly: bool = False) -> Grid:
+    def grids(self, sample: Source, train_rows: int) -> Mapping[str, Grid]:
         """glmnet's 100 penalties, with sparser ones below in case the last is the best."""
+        top, rows, columns = problems.top(self, sample), len(sample), sample.design.width
+        costly = columns > _COSTLY_COLUMNS and not problems.uses_moments(self, sample)
         decades, further = (4 if rows >= columns else 2), (2 if self.l1_ratio > 0 else 6)
         last = _GRID_SIZE * (decades + further) // decades
         steps = np.append(np.arange(_GRID_SIZE), np.arange(_GRID_SIZE + 2, last, 3))
         values = ((top or 1.0) * 10.0 ** (-decades * steps / (_GRID_SIZE - 1))).tolist()
         first = _GRID_SIZE // 2 if costly and decades == 4 and self.l1_ratio > 0 else _GRID_SIZE
-        return Grid(values[:first], below=values[first:], complete=True)
+        return {"penalty": Grid(values[:first], below=values[first:], complete=True)}
 
-    def fit(self, sample: Sample) -> PenalisedModel:
-        if problems.uses_moments(self, sample):
+    def fit(self, sample: Source) -> PenalisedModel:
+        if isinstance(sample, Parts) or problems.uses_moments(self, sample):
             return PenalisedModel.of_moments(self, moment_folds.moments_of(sample), sample.design)
         problem = problems.of_sample(self, sample)
         return PenalisedModel.of(self, sample, problem.path(np.array([self.penalty])))

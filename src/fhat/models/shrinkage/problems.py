@@ -7,6 +7,7 @@ import numpy as np
 from fhat.core import moment_folds
 from fhat.core.moment_folds import shares_of
 from fhat.data.design import Design
+from fhat.data.parts import Parts, Source
 from fhat.data.sample import Sample
 from fhat.errors import SettingError, UnsuitableError, suggestion
 from fhat.models.generalized import response
@@ -48,8 +49,8 @@ def family_of(method: "ElasticNet", sample: Sample) -> str:
     return "cox" if sample.task == "survival" else method.family or "gaussian"
 
 
-def uses_moments(method: "ElasticNet", sample: Sample) -> bool:
-    return family_of(method, sample) == "gaussian" and moment_folds.is_tall(sample)
+def uses_moments(method: "ElasticNet", sample: Source) -> bool:
+    return family_of(method, sample.preview) == "gaussian" and moment_folds.is_tall(sample)
 
 
 def adapted(method: "ElasticNet", sample: Sample) -> Sample:
@@ -104,8 +105,10 @@ def of_sample(method: "ElasticNet", sample: Sample, in_fold: bool = False) -> Pr
     return problem
 
 
-def top(method: "ElasticNet", sample: Sample) -> float:
+def top(method: "ElasticNet", sample: Source) -> float:
     """The first penalty of the default grid. It needs no cross-products, unless they come cheap."""
+    if isinstance(sample, Parts):
+        return of_moments(method, moment_folds.moments_of(sample), sample.design).top
     if sample.x.size < _MANY_CELLS and moment_folds.is_tall(sample):
         return of_sample(method, sample).top
     return _of_rows(method, sample, _TOLERANCE).top

@@ -15,7 +15,7 @@ from fhat.models.smooth.term_tests import linear_test, smooth_tests
 from fhat.numerics.additive import AdditiveFit, fit_additive, slices_of
 from fhat.numerics.arrays import Floats
 from fhat.numerics.distributions import chi_squared_p
-from fhat.numerics.factorisation import ColumnSpace, regress, rough_centre
+from fhat.numerics.factorisation import ColumnSpace, column_space
 from fhat.numerics.families import Family
 from fhat.numerics.wiggles import Smoother
 
@@ -42,11 +42,7 @@ class Rows(NamedTuple):
         x, intercept = sample.x, sample.design.intercept
         y = response.numeric_response(sample, event)
         weights = np.ones(len(y)) if sample.weights is None else sample.weights
-
-        def target(rows: slice, _: Floats) -> tuple[Floats | None, Floats, float]:
-            return None if sample.weights is None else np.sqrt(weights[rows]), y[rows], 0.0
-
-        space = regress(x, rough_centre(x, intercept), intercept, target).space
+        space = column_space(sample.rows(), intercept)
         whitening = np.zeros((1 + x.shape[1], space.rank))
         whitening[0, :intercept] = 1 / np.sqrt(space.total_weight)
         whitening[1:, intercept:][space.kept] = space.inverse_root
@@ -98,7 +94,7 @@ def assemble(rows: Rows, terms: list[SmoothTerm]) -> AdditiveModel:
         for term in terms
         if term.may_grow and term.knots > 100 and term.is_cramped(df_of[term.label])
     ]
-    null_deviance, loglik, more = likelihood_figures(sample, family, y, deviance)
+    null_deviance, loglik, _, more = likelihood_figures(sample, family, rows.event, deviance)
     if family.has_dispersion and (np.isnan(dispersion) or deviance < 1e-13 * null_deviance):
         doubts.append(
             f"The fit gives `{design.response}` exactly, so its tests and bands mean nothing. "

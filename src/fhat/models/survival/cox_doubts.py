@@ -7,15 +7,15 @@ from fhat.data.sample import Sample
 from fhat.errors import listing
 from fhat.models.linear.aliasing import aliasing_doubts
 from fhat.numerics.arrays import Floats, Mask
-from fhat.numerics.factorisation import ColumnSpace
-from fhat.numerics.least_squares import least_squares
+from fhat.numerics.factorisation import ColumnSpace, column_space
+from fhat.numerics.rows import Rows
 
 
 def aliasing(sample: Sample, kept: Mask) -> tuple[ColumnSpace | None, list[str]]:
     """The relations among the columns, if they have any, and a doubt for each left out."""
     if kept.all():
         return None, []
-    space = least_squares(sample.x, np.zeros(len(sample)), None, True).line.space
+    space = column_space(Rows.of(sample.x, sample.y))
     doubts = aliasing_doubts(sample.design, space)
     if others := [sample.design.columns[at] for at in np.flatnonzero(space.kept & ~kept)]:
         where = "within strata" if sample.strata is not None else "among the rows at risk"

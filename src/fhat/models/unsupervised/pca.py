@@ -1,7 +1,7 @@
 """Principal components analysis (ISL section 12.2)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from fhat.core.fit import Fit
 from fhat.core.protocols import fit_property
 from fhat.core.public import PublicMethod
 from fhat.core.settings import flag, setting, whole
+from fhat.data.parts import Parts, Source
 from fhat.data.sample import Sample
 from fhat.display.chart import Chart
 from fhat.display.values import Block, Facts, Table
@@ -19,13 +20,15 @@ from fhat.models.unsupervised.biplot import biplot, scree_chart
 from fhat.models.unsupervised.columns import Scaling, require_table
 from fhat.numerics.arrays import Floats, centre_and_spread
 from fhat.numerics.components import (
-    Components,
     components_of,
     components_of_products,
+    components_of_rows,
     is_accurate,
     prefers_products,
+    scaled_root,
 )
-from fhat.numerics.moments import Moments, moments
+from fhat.numerics.factorisation import stack_root
+from fhat.numerics.moments import merge, moments
 from fhat.numerics.threads import block_rows, map_blocks
 
 _SHOWN_COMPONENTS, _SHOWN_COLUMNS = 6, 20
@@ -50,34 +53,27 @@ class Pca:
     name = "pca"
     title = "Principal components"
     tasks = ("unsupervised",)
-    accepts = ()
+    accepts = ("parts",)
 
-    def fit(self, sample: Sample) -> "PcaModel":
-        require_table(self.name, sample)
-        x, names = sample.x, sample.design.columns
-        wanted = self._count(*x.shape)
-        if prefers_products(len(x), len(names), wanted):
-            model = self.of_moments(moments(x), names)
-            scaling = model.scaling
-            deviations = scaling.spread * scaling.factor
-            if is_accurate(Components(model.deviations, model.axes), deviations):
-                return model
+    def fit(self, sample: Source) -> "PcaModel":
+        require_table(self.name, sample.preview)
+        n, names = len(sample), sample.design.columns
+        wanted = self._count(n, len(names))
+        if isinstance(sample, Parts) or prefers_products(n, len(names), wanted):
+            summed = merge(sample.each(lambda part: moments(part.x)))
+            scaling = Scaling(
+                summed.mean, np.sqrt(summed.products.diagonal() / (n - 1)), self.scale
+            )
+            doubts, centre, factor = scaling.doubts(names), scaling.centre, scaling.factor
+            found = components_of_products(summed.products * np.outer(factor, factor), wanted)
+            if not is_accurate(found, scaling.spread * factor * np.sqrt(n - 1)):
+                roots = sample.each(lambda part: scaled_root(part.x, centre, factor))
+                found = components_of_rows(reduce(stack_root, roots), wanted)
         else:
-            scaling = Scaling(*centre_and_spread(x), self.scale)
-        doubts = scaling.doubts(names)
-        found = components_of(x, scaling.centre, scaling.factor, wanted)
-        return PcaModel(scaling, found.singular / np.sqrt(len(x) - 1), found.loadings, doubts)
-
-    def of_moments(self, summed: Moments, names: Sequence[str]) -> "PcaModel":
-        """From the columns' moments alone, which may have been merged from many blocks of rows."""
-        wanted, covariance = (
-            self._count(summed.rows, len(names)),
-            summed.products / (summed.rows - 1),
-        )
-        scaling = Scaling(summed.mean, np.sqrt(covariance.diagonal()), self.scale)
-        doubts = scaling.doubts(names)
-        covariance *= np.outer(scaling.factor, scaling.factor)
-        return PcaModel(scaling, *components_of_products(covariance, wanted), doubts)
+            scaling = Scaling(*centre_and_spread(sample.x), self.scale)
+            doubts = scaling.doubts(names)
+            found = components_of(sample.x, scaling.centre, scaling.factor, wanted)
+        return PcaModel(scaling, found.singular / np.sqrt(n - 1), found.loadings, doubts)
 
     def _count(self, rows: int, columns: int) -> int:
         most = min(rows - 1, columns)
