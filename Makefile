@@ -22,6 +22,10 @@ docs: $(VENV)/.development
 # JOBS="lm knn" runs only the jobs whose names hold those words.
 bench: $(VENV)/.development $(PEERS)/.installed
 	$(BIN)/python -m benchmarks --peers $(PEERS)/bin/python $(JOBS)
+ifndef JOBS
+	@echo && $(BIN)/python -m benchmarks.processes
+	@echo && $(BIN)/python -m benchmarks.everyday
+endif
 
 constraints: $(VENV)/.development
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.job import all_jobs
+from benchmarks.job import all_jobs, duration, markdown_head, markdown_row
 
 # Settings that would hold BLAS below what the processor can do.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS")}
@@ -49,10 +49,6 @@ def contend(job, options):
     return results
 
 
-def duration(seconds):
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.1 else f"{seconds:.3g} s"
-
-
 def rows_of(job, results):
     peers = {who: results[who] for who in job.peers if results.get(who)}
     fastest = min(peers, key=lambda who: peers[who]["seconds"], default=None)
@@ -84,12 +80,12 @@ def main():
     parser.add_argument("--rscript", default=shutil.which("Rscript"))
     parser.add_argument("--alone", action="store_true", help="time fhat without its peers")
     options = parser.parse_args()
-    print(f"| {' | '.join(HEADINGS)} |\n|{' --- |' * len(HEADINGS)}")
+    print(markdown_head(HEADINGS))
     agreed = True
     for job in all_jobs().values():
         if not options.words or any(word in job.name for word in options.words):
             for row in rows_of(job, contend(job, options)):
-                print(f"| {' | '.join(row)} |", flush=True)
+                print(markdown_row(row), flush=True)
                 agreed &= not row[-1].startswith("NO")
     return 0 if agreed else 1
 

@@ -49,3 +49,15 @@ def as_table(x, **others):
     import pandas as pd
 
     return pd.DataFrame({f"x{j + 1}": x[:, j] for j in range(x.shape[1])} | others)
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.1 else f"{seconds:.3g} s"
+
+
+def markdown_row(cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def markdown_head(headings):
+    return f"{markdown_row(headings)}\n{markdown_row(['---'] * len(headings))}"
