@@ -21,6 +21,8 @@ from sklearn import (
     linear_model,
     naive_bayes,
     neighbors,
+    pipeline,
+    preprocessing,
     svm,
     tree,
 )
@@ -32,6 +34,12 @@ SHAPES = {"200 × 10": (200, 10), "2,000 × 20": (2000, 20), "20,000 × 20": (20
 WIDE, LEVELS = "100 × 2,000", "5,000 × 5, 200 levels"
 TREES = {"trees": 100}
 
+
+def scaled(estimator):
+    """Standardising first, as fhat does."""
+    return pipeline.make_pipeline(preprocessing.StandardScaler(), estimator)
+
+
 # The response, fhat's settings, the peer, and the shapes that the method does not suit.
 METHODS = {
     "lm": ("y", {}, linear_model.LinearRegression(), [WIDE]),
@@ -39,9 +47,9 @@ METHODS = {
     "lda": ("label", {}, discriminant_analysis.LinearDiscriminantAnalysis(), []),
     "qda": ("label", {}, discriminant_analysis.QuadraticDiscriminantAnalysis(), [WIDE, LEVELS]),
     "naive_bayes": ("label", {}, naive_bayes.GaussianNB(), []),
-    "knn": ("y", {"k": 10}, neighbors.KNeighborsRegressor(10), []),
-    "ridge": ("y", {"penalty": 0.1}, linear_model.Ridge(), []),
-    "lasso": ("y", {}, linear_model.LassoCV(cv=10), []),
+    "knn": ("y", {"k": 10}, scaled(neighbors.KNeighborsRegressor(10)), []),
+    "ridge": ("y", {"penalty": 0.1}, scaled(linear_model.Ridge()), []),
+    "lasso": ("y", {}, scaled(linear_model.LassoCV(cv=10)), []),
     "pls": ("y", {"components": 3}, cross_decomposition.PLSRegression(3), []),
     "tree": (
         "y",
@@ -61,9 +69,9 @@ METHODS = {
         ensemble.HistGradientBoostingRegressor(max_leaf_nodes=5, early_stopping=False),
         [],
     ),
-    "svm": ("label", {"cost": 1, "gamma": 0.05}, svm.SVC(gamma=0.05), ["20,000 × 20"]),
-    "pca": ("", {}, decomposition.PCA(), [LEVELS]),
-    "kmeans": ("", {"k": 5, "starts": 10}, cluster.KMeans(5, n_init=10), [LEVELS]),
+    "svm": ("label", {"cost": 1, "gamma": 0.05}, scaled(svm.SVC(gamma=0.05)), ["20,000 × 20"]),
+    "pca": ("", {}, scaled(decomposition.PCA()), [LEVELS]),
+    "kmeans": ("", {"k": 5, "starts": 10}, scaled(cluster.KMeans(5, n_init=10)), [LEVELS]),
 }
 
 

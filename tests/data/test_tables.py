@@ -134,3 +134,24 @@ def test_imputation_uses_the_training_rows():
 def test_bad_arguments_get_a_remedy(arguments, message):
     with pytest.raises(fh.FhatError, match=message):
         fh.lm(*arguments)
+
+
+def test_complete_rows_teach_what_to_impute():
+    x, y = np.array([[1.0], [2], [7]]), np.array([2.0, 4, 14])
+    for fit in (fh.lm(x, y, missing="impute"), fh.lm({"x1": x[:, 0]}, y, missing="impute")):
+        assert_allclose(fit.predict({"x1": [np.nan]}), [4])  # twice the median
+
+
+@pytest.mark.parametrize("gap", [0, 1])
+def test_a_short_wide_table_is_copied_and_read_by_name(gap):
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(40, 21))
+    numbers[0, 20] = np.nan if gap else 1
+    data = pd.DataFrame(numbers, columns=[*"abcdefghijklmnopqrst", "y"], copy=False)
+    data.insert(3, "note", "text")
+    fit, used = fh.lm("y ~ . - note", data), numbers[gap:].copy()
+    expected = np.linalg.lstsq(np.column_stack([np.ones(len(used)), used[:, :20]]), used[:, 20])[0]
+    assert_allclose(fit.coef, expected)
+    assert_allclose(fit.predict(data.iloc[gap:, ::-1]), expected[0] + used[:, :20] @ expected[1:])
+    numbers[:] = 0
+    assert_allclose(fit.augment()["t"], used[:, 19])

@@ -27,8 +27,8 @@ def frame_for(design: Design, new: Any) -> Frame:
         last_cell = "x" + "_".join(map(str, new.shape))
         new = new[None] if design.sources[-1:] == (last_cell,) else new  # one image or sequence
     frame = as_frame(new, None if is_table(new) or not design.sources else design.sources)
-    lacking = [name for name in design.sources if name not in frame]
-    if lacking:
+    if not frame.has_all(design.sources):
+        lacking = [name for name in design.sources if name not in frame]
         hint = suggestion(lacking[0], [name for name in frame.names if name not in design.sources])
         raise DataError(
             f"The new table has no column {listing(lacking)}, which the model uses. "

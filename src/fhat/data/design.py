@@ -1,6 +1,6 @@
 """The design: what training rows taught a formula, replayed on any other rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -14,7 +14,7 @@ from fhat.data.evaluate import BUILT_IN, Evaluator
 from fhat.data.formula import Formula
 from fhat.data.frame import Frame, stack_columns
 from fhat.data.functions import Learned
-from fhat.data.syntax import Call, Name, deparse, names_in, parse
+from fhat.data.syntax import Call, deparse, names_in, parse
 from fhat.errors import DataError, listing
 from fhat.numerics.arrays import Array, Floats
 
@@ -81,13 +81,7 @@ class Design:
     @cached_property
     def is_plain(self) -> bool:
         """Whether the matrix is just the source columns, side by side."""
-        terms = self.formula.terms
-        if self.levels or self.fills or len(terms) != len(self.sources):
-            return False
-        return all(
-            term == (name,) or (len(term) == 1 and parse(term[0]) == Name(name))
-            for term, name in zip(terms, self.sources, strict=True)
-        )
+        return not (self.levels or self.fills) and self.formula.bare_columns == self.sources
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
@@ -121,7 +115,7 @@ class Design:
     def columns(self) -> tuple[str, ...]:
         """The matrix's columns, named as R names them."""
         if self.is_plain:
-            return tuple(term[0] for term in self.formula.terms)
+            return self.formula.variables
         return tuple(
             ":".join(reversed(parts))
             for term in self.terms
@@ -204,7 +198,7 @@ def is_row_wise(learned: Mapping[str, Learned]) -> bool:
     return all(call.startswith("relevel(") for call, state in learned.items() if state)
 
 
-def source_columns(variables: list[str], frame: Frame) -> tuple[str, ...]:
+def source_columns(variables: Iterable[str], frame: Frame) -> tuple[str, ...]:
     """The columns that these variables read."""
     names = []
     for variable in variables:

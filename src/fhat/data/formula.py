@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from fhat.data.syntax import (
@@ -36,9 +36,18 @@ class Formula:
     offsets: tuple[str, ...] = ()
     strata: tuple[str, ...] = ()
 
-    @property
-    def variables(self) -> list[str]:
-        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @cached_property
+    def bare_columns(self) -> tuple[str, ...] | None:
+        """The columns' names, if each term is just a column."""
+        if any(len(term) > 1 for term in self.terms):
+            return None
+        nodes = [Name(text) if text.isidentifier() else parse(text) for text in self.variables]
+        names = tuple(node.name for node in nodes if isinstance(node, Name))
+        return names if len(names) == len(nodes) else None
 
     def __str__(self) -> str:
         parts = [*(":".join(term) for term in self.terms), *self.offsets, *self.strata]

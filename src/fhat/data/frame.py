@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 from os import PathLike
 from typing import Any
@@ -20,6 +20,8 @@ from fhat.numerics.arrays import Array, Floats, Ints, is_sparse
 from fhat.numerics.threads import block_rows, map_blocks
 
 _SHORT_TABLE = 2000
+_MANY_COLUMNS = 12
+_NUMBER_KINDS = "fiu"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,9 @@ class Frame:
     def __contains__(self, name: object) -> bool:
         return name in self.places
 
+    def has_all(self, names: Iterable[str]) -> bool:
+        return all(map(self.places.__contains__, names))
+
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(self.places)
@@ -47,13 +52,14 @@ class Frame:
     @cached_property
     def text_names(self) -> list[str]:
         """The columns that are not stored as numbers."""
+        kinds = self._kinds
         return [
             name
             for name, place in self.places.items()
             if (
                 isinstance(self.converted[name], Factor)
                 if place < 0
-                else not self._is_numeric(place)
+                else kinds is not None and kinds[place] not in _NUMBER_KINDS
             )
         ]
 
@@ -79,10 +85,15 @@ class Frame:
         return place >= 0 and not self._is_numeric(place) and holds_dates(self._stored(name))
 
     def matrix(self, names: Sequence[str]) -> Any:
-        """The leading columns of the block, if that is what `names` are; otherwise None."""
-        if self.block is None or self.names[: self.block.shape[1]] != tuple(names):
+        """These columns as one matrix, if they come so more quickly than one by one."""
+        if self.block is not None and self.names[: self.block.shape[1]] == tuple(names):
+            return self.block if self.selection is None else self.block[self.selection]
+        untouched = self.has_all(names) and self.converted.keys().isdisjoint(names)
+        if not untouched or self._all_numbers is None or not set(self.text_names).isdisjoint(names):
             return None
-        return self.block if self.selection is None else self.block[self.selection]
+        numbers, places = self._all_numbers
+        columns = numbers.T[places[list(map(self.places.__getitem__, names))]]
+        return (columns if self.selection is None else columns.take(self.selection, axis=1)).T
 
     def take(self, rows: Array) -> "Frame":
         """These rows, given by position or by a mask."""
@@ -150,23 +161,31 @@ class Frame:
         )
 
     def _is_numeric(self, place: int) -> bool:
-        return self._kinds is None or self._kinds[place] in "fiu"
+        return self._kinds is None or self._kinds[place] in _NUMBER_KINDS
 
     @cached_property
     def _kinds(self) -> list[str] | None:
         return None if self.table is None else [dtype.kind for dtype in self.table.dtypes.tolist()]
 
     @cached_property
-    def _all_numbers(self) -> Floats | None:
-        """For a short table, pandas takes longer to hand over each column than to copy them all."""
-        if self.table is None or len(self.index) > _SHORT_TABLE or self.text_names:
+    def _all_numbers(self) -> tuple[Floats, Ints] | None:
+        """The numeric columns, and each column's place among them.
+
+        For a short table, pandas takes longer to hand over each column than to copy them all.
+        """
+        if self.table is None or self._kinds is None or len(self.index) > _SHORT_TABLE:
             return None
-        return self.table.to_numpy(float)
+        numeric = np.array([kind in _NUMBER_KINDS for kind in self._kinds], bool)
+        if not numeric.all() and numeric.sum() < _MANY_COLUMNS:
+            return None
+        table = self.table if numeric.all() else self.table.iloc[:, numeric]
+        return table.to_numpy(float, na_value=np.nan), np.cumsum(numeric) - 1
 
     def _stored(self, name: str) -> Any:
         place = self.places[name]
-        if self._all_numbers is not None:
-            return self._all_numbers[:, place]
+        if self._all_numbers is not None and self._is_numeric(place):
+            numbers, places = self._all_numbers
+            return numbers[:, places[place]]
         if self.table is not None:
             return self.table[self.table.columns[place]]
         if is_sparse(self.block):
@@ -221,7 +240,7 @@ def _of_array(data: Any, names: Sequence[str] | None) -> Frame:
             f"The predictors must be rows by columns, but have shape {block.shape}. Reshape them."
         )
     if names is None:
-        names = [f"x{place + 1}" for place in range(block.shape[1])]
+        names = _numbered(block.shape[1])
     elif len(names) != block.shape[1]:
         raise DataError(
             f"The array has {count(block.shape[1], 'column')}, but the model uses "
@@ -232,6 +251,11 @@ def _of_array(data: Any, names: Sequence[str] | None) -> Frame:
     places = dict(zip(names, range(len(names)), strict=True))
     index = pd.RangeIndex(block.shape[0]) if index is None else index
     return Frame(places, index, block=block.astype(float, copy=False))
+
+
+@lru_cache(maxsize=8)
+def _numbered(columns: int) -> tuple[str, ...]:
+    return tuple(f"x{place + 1}" for place in range(columns))
 
 
 def _cell_names(block: Array, names: Sequence[str] | None) -> Sequence[str]:

@@ -188,11 +188,15 @@ def _snapshot(sample: Sample) -> Frame:
     """The user's table as it is now. Columns that are in the matrix are not copied again."""
     frame, design = sample.frame, sample.design
     if frame.selection is not None or design.fills:
+        for name in design.sources if frame.table is not None else ():
+            frame.column(name)  # Once converted, it is copied.
         return frame.detached({})
     if frame.block is not None:
         whole = design.is_plain and frame.matrix(design.sources) is not None
         return frame.detached({}, sample.x if whole else None)
     assert not is_sparse(sample.x)
+    if design.is_plain:
+        return frame.detached(dict(zip(design.sources, sample.x.T, strict=True)))
     copies: dict[str, Column] = {}
     for term in design.terms:
         if len(term.variables) == 1 and term.label not in design.levels:

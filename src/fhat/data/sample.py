@@ -183,11 +183,15 @@ def learn(
     `lessons` gives them, and the imputed values, where the frame is only some of the rows.
     """
     extras = [*formula.offsets, *formula.strata]
-    sources = source_columns([*formula.variables, *extras], frame)
-    block = _ready_matrix(Design(text, formula, "unsupervised", sources), frame, copy=True)
-    dates = tuple(filter(frame.is_dated, sources)) if frame.text_names else ()
+    sources = formula.bare_columns
+    if sources is None or extras or not frame.has_all(sources):
+        sources = source_columns([*formula.variables, *extras], frame)
+    impute, block = impute and not is_sparse(frame.block), None
+    if not impute:  # Even complete rows must teach what to fill new ones with.
+        block = _ready_matrix(Design(text, formula, "unsupervised", sources), frame, copy=True)
+    dates = tuple(filter(frame.is_dated, sources)) if frame.text_names and block is None else ()
     if lessons is None:
-        lessons = Lessons({}, typical_values(frame, sources) if impute and block is None else {})
+        lessons = Lessons({}, typical_values(frame, sources) if impute else {})
     evaluator = Evaluator(frame, *lessons)
     values = {} if block is not None else predictor_values(formula, evaluator)
     outcome = outcome_values(formula.response, weights, evaluator)
@@ -268,12 +272,14 @@ def replay(
 
 def _ready_matrix(design: Design, frame: Frame, copy: bool) -> Any:
     """The frame's own matrix, if it is complete and just what the design asks for."""
-    if frame.block is None or design.formula.offsets or design.formula.strata:
+    if design.formula.offsets or design.formula.strata:
         return None
     block = frame.matrix(design.sources) if design.is_plain else None
+    if block is None:
+        return None
     if copy and block is frame.block:
         return checks.finite_copy(block)
-    return block if block is not None and checks.all_finite(block) else None
+    return block if checks.all_finite(block) else None
 
 
 def predictor_values(formula: Formula, evaluator: Evaluator) -> dict[str, Column]:
