@@ -58,3 +58,20 @@ def test_numbers(value, text):
 def test_a_column_keeps_the_digits_of_its_smallest_value():
     rows = cells(Table(pd.DataFrame({"x": [47.048353, -0.008032], "z": [2.0, 1e-9]}))).rows
     assert rows == [["47.048353", "2"], ["-0.008032", "1e-09"]]
+
+
+def tick_labels(figure, panel=0):
+    figure.draw_without_rendering()
+    return [label.get_text() for label in figure.axes[panel].get_xticklabels()]
+
+
+def test_dates_are_drawn_and_described_as_dates():
+    days = pd.DataFrame({"day": pd.date_range("2001-01-01", periods=1500), "x": np.arange(1500)})
+    assert "2003" in tick_labels(fh.plots.histogram(days, "day"))
+    assert "2003" in tick_labels(fh.plots.facets(days, "day", "x"))
+    assert "2003-01-20  " in str(fh.describe(days))
+
+
+def test_a_date_at_the_end_of_the_calendar_is_still_drawn():
+    days = pd.DataFrame({"day": np.array(["2020-01-01", "9999-12-31"], "datetime64[s]")})
+    assert tick_labels(fh.plots.histogram(days))

@@ -4,8 +4,8 @@ A mark is anything with `draw(axes)`, so a picture that needs a new one brings i
 Nothing here imports matplotlib.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -53,6 +53,12 @@ class Chart:
     size: tuple[float, float] = (5.2, 3.8)  # inches
     legend: Literal["inside", "beside", "below"] = "inside"
     frame: Literal["axes", "none", "3d"] = "axes"
+    x_dates: bool = False  # whether the numbers are days since 1970, to be shown as dates
+    y_dates: bool = False
+
+    def with_dates(self, columns: Collection[str]) -> "Chart":
+        """Show dates on each axis that is named for one of these columns."""
+        return replace(self, x_dates=self.x_label in columns, y_dates=self.y_label in columns)
 
 
 @dataclass(frozen=True, eq=False)

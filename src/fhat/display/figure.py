@@ -3,11 +3,12 @@
 import io
 import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import matplotlib
 import matplotlib.figure
-from matplotlib import ticker
+from matplotlib import dates, ticker
 
 from fhat.display.chart import GREY, INK, Axes, Chart, literal
 from fhat.display.numbers import number
@@ -34,6 +35,7 @@ _STYLE: dict[Any, Any] = {
     "legend.fontsize": 8.5,
     "legend.edgecolor": "none",
 }
+_CALENDAR = (-719_162, 2_932_896)  # the years 1 to 9999, in days since 1970
 
 
 class Figure(matplotlib.figure.Figure):
@@ -79,9 +81,9 @@ def _draw(chart: Chart, axes: Axes) -> None:
     axes.set(
         title=literal(chart.title), xlabel=literal(chart.x_label), ylabel=literal(chart.y_label)
     )
-    for name, log, ticks, limits in (
-        ("x", chart.log_x, chart.x_ticks, chart.x_limits),
-        ("y", chart.log_y, chart.y_ticks, chart.y_limits),
+    for name, log, ticks, limits, dated in (
+        ("x", chart.log_x, chart.x_ticks, chart.x_limits, chart.x_dates),
+        ("y", chart.log_y, chart.y_ticks, chart.y_limits, chart.y_dates),
     ):
         axis = getattr(axes, f"{name}axis")
         if log:
@@ -95,12 +97,27 @@ def _draw(chart: Chart, axes: Axes) -> None:
             axis.set_ticks(list(ticks), [literal(text) for text in ticks.values()])
         if limits is not None:
             axes.set(**{f"{name}lim": limits})
-    if chart.x_ticks and sum(map(len, chart.x_ticks.values())) > 9 * chart.size[0]:
+        if dated and ticks is None:
+            _show_dates(axis)
+    if chart.x_ticks and _are_crowded(list(map(len, chart.x_ticks.values())), chart.size[0]):
         axes.tick_params(axis="x", labelrotation=45, labelrotation_mode="xtick")
     if chart.frame == "none":
         axes.set_axis_off()
     if axes.get_legend_handles_labels()[0]:
         axes.legend(**_legend_place(chart))
+
+
+def _show_dates(axis: Any) -> None:
+    if all(_CALENDAR[0] < end < _CALENDAR[1] for end in axis.get_view_interval()):
+        locator = dates.AutoDateLocator(minticks=3, maxticks=8)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
+def _are_crowded(lengths: list[int], inches: float) -> bool:
+    """Whether level labels of these lengths would touch, all together or in some pair."""
+    widest_pair = max(map(sum, pairwise(lengths)), default=0)
+    return sum(lengths) > 9 * inches or widest_pair / 2 * len(lengths) > 11 * inches
 
 
 def _legend_place(chart: Chart) -> dict[str, Any]:

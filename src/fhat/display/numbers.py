@@ -31,6 +31,13 @@ def p_value(value: float) -> str:
     return "NA" if math.isnan(value) else f"{value:.1e}" if value < 1e-4 else f"{value:#.3g}"
 
 
+def date(days: float) -> str:
+    """From days since 1970. The time of day is shown unless it is midnight."""
+    if np.isnan(days):
+        return "NA"
+    return str(np.datetime64(round(days * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
+
+
 def _aligned(values: np.ndarray) -> list[str]:
     """One count of decimals for a column, where that keeps three digits of its smallest value."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
@@ -59,7 +66,12 @@ def cells(table: Table) -> Cells:
             columns.append([number(value) for value in column])
         elif name in table.decimals:
             places = table.decimals[name]
-            columns.append([f"{v:.{places}f}" if pd.notna(v) else "NA" for v in column])
+            columns.append(
+                [
+                    f"{v:.{places}f}" if abs(v) < 1e12 else number(v)
+                    for v in column.to_numpy(float, na_value=np.nan)
+                ]
+            )
         elif str(name).startswith("p_value"):
             columns.append([p_value(value) for value in column.to_numpy(float, na_value=np.nan)])
         else:

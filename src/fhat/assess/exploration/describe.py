@@ -85,8 +85,10 @@ class Description:
     def finding(self) -> str:
         numeric, factors = len(self.numeric), len(self.factors)
         text = f"{count(len(self.frame), 'row')} of {count(numeric + factors, 'column')}"
-        if numeric and factors:
-            text += f" ({numeric:,} numeric, {factors:,} categorical)"
+        dated = sum(map(self.frame.is_dated, self.numeric))
+        kinds = {"numeric": numeric - dated, "categorical": factors, "of dates": dated}
+        if len(present := [f"{n:,} {kind}" for kind, n in kinds.items() if n]) > 1:
+            text += f" ({', '.join(present)})"
         if self.by:
             text += f", in {count(len(self.groups.keys), 'group')} by {listing(self.by)}"
         if not self.incomplete:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from fhat.assess.exploration.columns import short
 from fhat.data.columns import Factor
 from fhat.data.frame import Frame
-from fhat.display.numbers import number
+from fhat.display.numbers import date, number
 from fhat.display.values import Table
 from fhat.errors import count
 from fhat.numerics.arrays import Array, Floats
@@ -34,10 +34,10 @@ def time_kinds(frame: Frame) -> dict[str, str]:
     return {str(name): dtype.kind for name, dtype in dtypes if dtype.kind in "Mm"}
 
 
-def _as_date(days: float) -> str:
-    if np.isnan(days):
-        return "NA"
-    return str(np.datetime64(round(days * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
+def _date_writer(figures: Floats) -> Callable[[float], str]:
+    """Among whole days, a median halfway between two has no time of day."""
+    whole_days = not np.any(figures[:, [4, 8]] % 1 > 0)
+    return lambda days: date(np.floor(days) if whole_days else days)
 
 
 def _writer(figures: Floats) -> Callable[[float], str]:
@@ -62,7 +62,7 @@ def plain_tables(result: "Description", whole: bool = False) -> list[Table]:
     for name, figures in islice(zip(result.numeric, result.figures, strict=True), most):
         _, missing, mean, sd, *quantiles = figures[0]
         if kinds.get(name) == "M":
-            dates.append([name, int(missing), *map(_as_date, quantiles[::2])])
+            dates.append([name, int(missing), *map(_date_writer(figures), quantiles[::2])])
         else:
             write, label = _writer(figures), f"{name} (days)" if name in kinds else name
             numbers.append([label, int(missing), write(mean), number(sd), *map(write, quantiles)])
@@ -128,7 +128,7 @@ def grouped_tables(result: "Description", whole: bool = False) -> list[Table]:
 
 
 def _number_rows(figures: Floats, as_dates: bool) -> Iterator[list[str]]:
-    write: Any = _as_date if as_dates else _writer(figures)
+    write = (_date_writer if as_dates else _writer)(figures)
     n, missing, mean, sd, low, _, median, _, high = figures.T
     if missing.any():
         yield ["N (missing)", *(f"{a:,.0f} ({b:,.0f})" for a, b in zip(n, missing, strict=True))]

@@ -25,7 +25,7 @@ from fhat.display.chart import (
     colour_of,
     literal,
 )
-from fhat.display.numbers import number
+from fhat.display.numbers import date, number
 from fhat.numerics.arrays import Floats
 from fhat.numerics.summaries import bin_counts, round_breaks
 
@@ -62,7 +62,8 @@ def histogram_chart(frame: Frame, name: str, groups: Groups, bins: Any = None) -
             marks.append(Bars(breaks[:-1] + widths / 2, heights, width=0.96 * widths))
         else:
             marks.append(Outline(breaks, heights, label, colour))
-    return Chart(name, "", "Rows" if even else "Rows per unit", marks, size=PANEL)
+    label = "Rows" if even else "Rows per unit"
+    return Chart(name, "", label, marks, size=PANEL, x_dates=frame.is_dated(name))
 
 
 def count_chart(name: str, factor: Factor) -> Chart:
@@ -73,7 +74,9 @@ def count_chart(name: str, factor: Factor) -> Chart:
     ticks = {-at: short(names[level]) for at, level in enumerate(shown)}
     label = "Rows" if few else f"Rows, for {len(shown)} of {len(counts):,} levels"
     bars = Bars(list(ticks), counts[shown], colour=2, horizontal=True)
-    return Chart(name, label, "", [bars], y_ticks=ticks, size=PANEL)
+    spare = 0.6 + max(3 - len(shown), 0) / 2  # so that a lone bar does not fill the panel
+    limits = 1 - len(shown) - spare, spare
+    return Chart(name, label, "", [bars], y_ticks=ticks, y_limits=limits, size=PANEL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +117,7 @@ def box_chart(frame: Frame, name: str, groups: Groups) -> Chart:
         x_ticks=dict(enumerate(map(short, groups.labels))),
         x_limits=(-0.6, len(samples) - 0.4),
         size=(max(PANEL[0], 0.22 * len(samples)), PANEL[1]),
+        y_dates=frame.is_dated(name),
     )
 
 
@@ -151,7 +155,7 @@ def facet_charts(frame: Frame, x_name: str, y_name: str, groups: Groups) -> list
         ]
         title = f"{', '.join(groups.keys)} = {label}" if label else y_name
         charts.append(Chart(title, x_name, y_name, marks, x_ticks=ticks, size=PANEL, **limits))
-    return charts
+    return [chart.with_dates([*filter(frame.is_dated, (x_name, y_name))]) for chart in charts]
 
 
 @dataclass(frozen=True)
@@ -190,7 +194,8 @@ def pairs_chart(frame: Frame, names: Sequence[str], groups: Groups) -> Chart:
         values = numbers_in(frame, name)
         known, (low, high) = values[~np.isnan(values)], _limits(values)
         scaled.append((values[rows] - low) / (high - low))
-        ranges.append(f"{number(known.min())} to {number(known.max())}" if len(known) else "empty")
+        write = (lambda days: date(days // 1)) if frame.is_dated(name) else number
+        ranges.append(f"{write(known.min())} to {write(known.max())}" if len(known) else "empty")
         counts = np.histogram((known - low) / (high - low), 16, (0.04, 0.96))[0]
         heights = 0.55 * counts / max(counts.max(), 1) - at - 1
         marks.append(Outline(at + np.linspace(0.04, 0.96, 17), heights, "", GREY, -at - 1))
