@@ -59,7 +59,7 @@ def test_an_unsuitable_method_is_listed_and_stops_nothing():
     result = fh.compare("y ~ .", hard("wide"), ["lm", "knn", "logistic", "smooth_spline"])
     assert set(result.table["method"]) == {"knn", "baseline"}
     assert "8 rows cannot determine 13 coefficients" in result.skipped["lm"]
-    assert "Not run: logistic (not for a numeric response)" in said(result)
+    assert "Not run: logistic. Not for a numeric response." in said(result)
 
 
 def test_rows_with_a_rare_level_are_left_out_for_all():
@@ -106,3 +106,27 @@ def test_methods_take_settings():
 def test_grouped_folds_reach_the_inner_tuning():
     result = fh.compare("weight ~ Time", table("ChickWeight"), "knn", cv=fh.folds.grouped("Chick"))
     assert "grouped" in result.fits["knn"].tuning.folds
+
+
+def test_a_rare_class_is_judged_by_the_auc_too():
+    default = table("Default")[:2000]
+    result = fh.compare("default ~ balance", default, ["lda"])
+    alone = fh.cross_validate(fh.lda("default ~ balance", default), metric="auc")
+    assert result.table.set_index("method").loc["lda", "auc"] == pytest.approx(alone.error)
+    assert "lda has the largest AUC" in said(result)
+    assert "No method's AUC" in said(fh.compare("default ~ income", default, ["lda"]))
+    assert "auc" not in fh.compare("student ~ income", default, ["lda"]).table
+
+
+def test_each_methods_held_out_predictions_are_kept():
+    auto = AUTO.assign(year=AUTO["year"].mask(AUTO.index < 40))
+    result = fh.compare({"raw": fh.lm("mpg ~ year", auto), "log": fh.lm("log(mpg) ~ weight", auto)})
+    alone = fh.cross_validate(fh.lm("log(mpg) ~ weight", auto[40:]))
+    pd.testing.assert_series_equal(result.validations["log"].predictions, alone.predictions)
+    assert result.validations["log"].error == pytest.approx(alone.error)
+
+
+def test_all_columns_of_rare_levels_are_named_at_once():
+    auto = AUTO.assign(model=AUTO["name"], year=AUTO["year"].mask(AUTO.index < 40))
+    with pytest.raises(fh.DataError, match=r"So it is with `model`.*40 of 392 rows dropped"):
+        fh.compare("mpg ~ .", auto)

@@ -1,6 +1,7 @@
 """Which method predicts best: nested cross-validation on shared folds."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from fhat.assess.comparison import Comparison
 from fhat.assess.contestants import Contestant, from_catalogue, from_fits
-from fhat.assess.cross_validation import MOST_EXACT_REFITS, default_cv
+from fhat.assess.cross_validation import MOST_EXACT_REFITS, default_cv, validation_of
 from fhat.assess.leaks import leak_doubts
 from fhat.core.fit import Fit
 from fhat.core.metrics import Metric, as_metric
@@ -17,10 +18,9 @@ from fhat.core.resampling import (
     fold_runners,
     held_out,
     leave_out_advice,
-    unscored_doubts,
     unseen_levels,
 )
-from fhat.core.scores import score, scored_rows
+from fhat.core.scores import Scores, score, scored_rows
 from fhat.core.settings import seed_value
 from fhat.core.splits import (
     Splits,
@@ -36,13 +36,14 @@ from fhat.data.prepare import prepare
 from fhat.data.sample import Sample
 from fhat.display.calls import recorded
 from fhat.display.progress import progress_bar
-from fhat.errors import DataError, FhatError, SettingError, UnsuitableError, warn
+from fhat.errors import DataError, FhatError, SettingError, UnsuitableError, listing, warn
 from fhat.models.baseline import Baseline
 from fhat.numerics.arrays import Floats, Mask
 from fhat.numerics.randomness import Seed
 
 _MOST_UNSEEN = 0.25  # the share of rows that rare levels may cost before the ranking misleads
 _MOST_UNDETERMINED = 0.1  # and the share that one method may cost all the others
+_RARE = 0.2  # the share of rows below which a class hardly moves the error rate
 
 
 @recorded
@@ -154,7 +155,7 @@ def _run(
     executor: Any,
 ) -> Comparison:
     expected = {each.label: _predictable_rows(each.sample, splits) for each in contestants}
-    predictions, fits, seconds, notes, doubts = {}, {}, {}, [], []
+    predictions, fits, validations, seconds, notes = {}, {}, {}, {}, []
     jobs = [(each.recipe, each.sample) for each in contestants]
     with (
         fold_runners(jobs, splits, executor) as runners,
@@ -168,12 +169,15 @@ def _run(
                 values, inexact = held_out(
                     [each.recipe], each.sample, splits, exact, bar.advance, runners[done]
                 )
-                values = each.on_shared_scale(values)
                 _require_enough_predictions(values, expected[each.label])
             except (FhatError, np.linalg.LinAlgError) as reason:
                 skipped[each.label] = str(reason)
                 continue
-            predictions[each.label], fits[each.label] = values[0], fit
+            predictions[each.label], fits[each.label] = each.on_shared_scale(values[0]), fit
+            on_shared_rows = (
+                fit if fit.training is each.sample else replace(fit, training=each.sample)
+            )
+            validations[each.label] = validation_of(on_shared_rows, metric, splits, values, inexact)
             seconds[each.label] = perf_counter() - start
             notes += [f"{each.label}: {inexact}"] if inexact else []
     if len(predictions) < 2:
@@ -181,17 +185,16 @@ def _run(
         raise UnsuitableError(f"No method could be fitted. {reasons}")
 
     stacked = np.stack(list(predictions.values()))
-    for each in contestants:
-        if each.label in predictions:
-            scored = scored_rows(predictions[each.label][None])
-            doubts += unscored_doubts(each.sample, splits, scored)
+    doubts = [doubt for each in validations.values() for doubt in each.doubts]
     scores = score(metric, sample, splits, stacked)
     return Comparison(
         sample.design,
         len(sample),
         splits.description,
         fits,
+        validations,
         scores,
+        _areas_if_rare(metric, sample, splits, stacked),
         seconds,
         skipped,
         tuple(notes),
@@ -199,17 +202,32 @@ def _run(
     )
 
 
+def _areas_if_rare(
+    metric: Metric, sample: Sample, splits: Splits, predictions: Floats
+) -> Scores | None:
+    """The AUCs, where a rare class leaves the error rate little to say."""
+    if metric.name != "error_rate" or sample.n_classes != 2:
+        return None
+    if (sizes := np.bincount(sample.y, sample.weights)).min() >= _RARE * sizes.sum():
+        return None
+    with suppress(DataError):  # The held-out rows may lack the class.
+        return score(as_metric("auc", sample), sample, splits, predictions)
+    return None
+
+
 def _predictable_rows(sample: Sample, splits: Splits) -> Mask:
-    predictable = np.ones(len(splits.test), bool)
-    for variable, unseen in unseen_levels(sample, splits).items():
-        if unseen.mean() > _MOST_UNSEEN:
-            raise DataError(
-                f"`{variable}` has {len(sample.design.levels[variable]):,} levels, and "
-                f"{unseen.mean():.0%} of the held-out rows have one that their training rows lack, "
-                f"so no method could be judged on them. {leave_out_advice(sample, variable)}"
-            )
-        predictable &= ~unseen
-    return predictable
+    unseen = unseen_levels(sample, splits)
+    if costly := [variable for variable, rows in unseen.items() if rows.mean() > _MOST_UNSEEN]:
+        first, *others = costly
+        also = f" So it is with {listing(others)}." if others else ""
+        dropped = [f" {said}" for said in (*sample.notes, *sample.doubts) if " dropped " in said]
+        raise DataError(
+            f"`{first}` has {len(sample.design.levels[first]):,} levels, and "
+            f"{unseen[first].mean():.0%} of the held-out rows have one that their training rows "
+            f"lack, so no method could be judged on them.{also} "
+            f"{leave_out_advice(sample, first)}{''.join(dropped)}"
+        )
+    return ~np.logical_or.reduce([np.zeros(len(splits.test), bool), *unseen.values()])
 
 
 def _require_enough_predictions(predictions: Floats, expected: Mask) -> None:

@@ -1,11 +1,13 @@
 """The result of `compare`, in words, as a table and as a picture."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from fhat.assess.cross_validation import CrossValidation
 from fhat.core.fit import Fit
 from fhat.core.scores import Scores
 from fhat.core.tuning import describe_values
@@ -26,7 +28,9 @@ class Comparison:
     n: int
     folds: str
     fits: Mapping[str, Fit]  # each method, tuned and fitted on all rows
+    validations: Mapping[str, CrossValidation]  # on the shared folds; each on its own scale
     scores: Scores  # in the order of `fits`
+    areas: Scores | None  # the AUCs, if a class is rare and the metric is the error rate
     seconds: Mapping[str, float]
     skipped: Mapping[str, str]  # the reason for each method that did not run
     notes: tuple[str, ...]
@@ -54,6 +58,8 @@ class Comparison:
                 "settings": [describe_values(tuning.best) if tuning else "" for tuning in tunings],
             }
         )
+        if self.areas is not None:
+            table.insert(5, "auc", self.areas.error)
         return table.iloc[order].reset_index(drop=True)
 
     @property
@@ -66,6 +72,21 @@ class Comparison:
         return self.fits[self.best_method]
 
     def finding(self) -> str:
+        return " ".join(filter(None, (self._ranking(), self._rare_class())))
+
+    def _rare_class(self) -> str:
+        if self.areas is None:
+            return ""
+        best = self.areas.best()
+        area, lead = self.areas.error[best], "With a class this rare, the error rate says little."
+        if not area - 3 * self.areas.std_error[best] > 0.5:
+            return f"{lead} No method's AUC is clearly above the 0.5 of guessing."
+        return (
+            f"{lead} {list(self.fits)[best]} has the largest AUC, {number(area, 3)}, where "
+            "guessing gives 0.5. To choose by that, set the metric to auc."
+        )
+
+    def _ranking(self) -> str:
         table, metric = self.table, self.scores.metric
         best, error = table["method"].iloc[0], number(table["error"].iloc[0])
         baseline = table[table["method"] == "baseline"].iloc[0]
@@ -76,12 +97,7 @@ class Comparison:
                 else f"Its {metric.label} is {number(baseline['error'])}; the best method, {best}, "
                 f"has {error}, a difference that chance could explain."
             )
-            advice = ""
-            if metric.name == "error_rate" and baseline["error"] < 0.2:
-                advice = " With a rare class, the metric auc or log_loss may tell more."
-            return (
-                f"Nothing clearly beats the baseline, which uses no predictors. {closest}{advice}"
-            )
+            return f"Nothing clearly beats the baseline, which uses no predictors. {closest}"
         tied = list(table["method"][1:][table["tied_with_best"][1:]])
         rivals = "It is clearly better than every other method."
         if tied:
@@ -105,6 +121,7 @@ class Comparison:
             "std_error": "SE",
             "tied_with_best": "Verdict",
             "p_value": "p",
+            "auc": "AUC",
             "settings": "Tuned on all rows",
         }
         method = (
@@ -119,7 +136,9 @@ class Comparison:
         }
         own = [f"{self.best_method}: {d}" for d in self.best.doubts if d not in self.doubts]
         blocks: list[Block] = [
-            Table(table, footnote=method, headings=headings, right=["p_value"]),
+            Table(
+                table, footnote=method, headings=headings, right=["p_value"], decimals={"auc": 3}
+            ),
             Facts(facts),
             *map(Text, (*self._not_run(), *self.notes)),
             *map(Doubt, (*self.doubts, *own)),
@@ -131,11 +150,11 @@ class Comparison:
         by_reason: dict[str, list[str]] = {}
         for label, reason in self.skipped.items():
             _, other_task, kind = reason.partition(" does not model ")
-            by_reason.setdefault(f"not for {kind}" if other_task else reason, []).append(label)
-        return [
-            f"Not run: {', '.join(labels)} ({reason.removesuffix('.')})."
-            for reason, labels in by_reason.items()
-        ]
+            said = (
+                f"Not for {kind}" if other_task else re.sub(f"^{re.escape(label)} ", "It ", reason)
+            )
+            by_reason.setdefault(said, []).append(label)
+        return [f"Not run: {', '.join(labels)}. {reason}" for reason, labels in by_reason.items()]
 
     def charts(self) -> list[Chart]:
         table, metric = self.table, self.scores.metric

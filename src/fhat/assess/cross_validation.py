@@ -165,17 +165,24 @@ def cross_validate(
     exact = len(splits) <= MOST_EXACT_REFITS
     with fold_runners([(fit.recipe, sample)], splits, executor) as (runner,):
         predictions, approximation = held_out([fit.recipe], sample, splits, exact, elsewhere=runner)
-    scores = score(measure, sample, splits, predictions)
+    result = validation_of(fit, measure, splits, predictions, approximation)
+    warn(result.doubts)
+    return result
+
+
+def validation_of(
+    fit: Fit, metric: Metric, splits: Splits, predictions: Floats, approximation: str
+) -> CrossValidation:
+    """From the fit's held-out predictions, as `held_out` gives them."""
+    scores = score(metric, fit.sample, splits, predictions)
     tuned = "The settings were tuned again inside each fold." if fit.tuning else ""
-    doubts = tuple(unscored_doubts(sample, splits, scored_rows(predictions)))
-    warn(doubts)
     return CrossValidation(
         fit,
-        measure,
+        metric,
         float(scores.error[0]),
         float(scores.std_error[0]),
         splits,
         predictions[0],
         tuple(filter(None, (tuned, approximation, *fit.notes))),
-        doubts,
+        tuple(unscored_doubts(fit.sample, splits, scored_rows(predictions))),
     )

@@ -1,25 +1,73 @@
-"""Signs that held-out error flatters every method: a giveaway predictor, or repeated rows."""
+"""Signs that held-out error flatters every method: a giveaway, or folds that part related rows."""
 
 import math
+import re
 
 import numpy as np
 import pandas as pd
 
 from fhat.core.splits import Splits
 from fhat.data.columns import Factor
+from fhat.data.formula import columns_named
 from fhat.data.sample import Sample
+from fhat.data.syntax import quoted
 from fhat.errors import count, listing
 from fhat.numerics.arrays import Array, Floats, is_sparse
 
 _ROWS_LOOKED_AT = 3000
 _NEARLY_ONE = 0.998  # a squared correlation that no honest predictor reaches
 _BY_CHANCE = 1e-3  # how often, at most, noise may raise the alarm
+_FEWEST_DATES, _PERSISTENT = 30, 0.6  # the correlation of one date's response with the next's
+_IDENTIFIER = re.compile(r"(^|[_. ])(id|Id|ID)$|[a-z](Id|ID)$")
 
 
 def leak_doubts(sample: Sample, splits: Splits) -> list[str]:
     if is_sparse(sample.x) or sample.x.shape[1] == 0:
         return []
-    return [*_giveaways(sample), *_repeated_rows(sample, splits)]
+    return [
+        *_giveaways(sample),
+        *_identifiers(sample),
+        *_repeated_rows(sample, splits),
+        *_shuffled_time(sample, splits),
+    ]
+
+
+def _identifiers(sample: Sample) -> list[str]:
+    """Numbers that only label rows or subjects, and that `.` took for a measurement."""
+    design, doubts = sample.design, []
+    for name in filter(_IDENTIFIER.search, design.sources):
+        values = sample.frame.column(name)
+        if (
+            name in columns_named(design.text)[0]
+            or isinstance(values, Factor)
+            or np.any(values % 1 > 0)
+        ):
+            continue
+        shared = " Rows that share one belong in one fold: use fh.folds.grouped or --group."
+        doubts.append(
+            f"`{name}` looks like a label, but is used as a number. If it is one, leave it out, as "
+            f"in '{design.text} - {quoted(name)}'.{shared * (len(np.unique(values)) < len(values))}"
+        )
+    return doubts
+
+
+def _shuffled_time(sample: Sample, splits: Splits) -> list[str]:
+    """Folds that train on the future of a response that changes slowly."""
+    if splits.trains is not None or sample.task == "survival" or sample.n_classes > 2:
+        return []
+    for name in filter(sample.frame.is_dated, sample.frame.text_names):
+        by_date = pd.Series(sample.y).groupby(np.asarray(sample.frame.column(name))).mean()
+        centred = by_date.to_numpy() - by_date.mean()
+        if (
+            len(centred) >= _FEWEST_DATES
+            and centred[1:] @ centred[:-1] > _PERSISTENT * centred @ centred
+        ):
+            return [
+                f"`{sample.design.response}` changes slowly over `{name}`, and these folds train "
+                "on dates either side of each held-out row. The error is that of filling gaps, and "
+                f"a forecast's would be larger. For that, use fh.folds.forward({name!r}) or --time."
+            ]
+    return []
 
 
 def _giveaways(sample: Sample) -> list[str]:
@@ -39,10 +87,11 @@ def _giveaways(sample: Sample) -> list[str]:
             found.append(variable)
     if found:
         them = "it" if len(found) == 1 else "them"
+        example = f", as in '{design.text} - {' - '.join(found[:8])}'"
         return [
             f"{listing(found)} give{'s' * (len(found) == 1)} `{design.response}` away: it follows "
             f"almost exactly from {them}. If that would not be known when predicting, leave "
-            f"{them} out, as in '{design.text} - {' - '.join(found[:8])}'."
+            f"{them} out{example * columns_named(design.text)[1]}."
         ]
     return [] if classes or len(y) < 2 * tries + 20 else _exact_sum(sample, y)
 

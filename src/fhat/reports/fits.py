@@ -4,9 +4,11 @@ import warnings
 from contextlib import suppress
 from dataclasses import replace
 
+from fhat.assess.classification.confusion import confusion
+from fhat.assess.classification.roc import roc
 from fhat.assess.compare import compare
 from fhat.assess.comparison import Comparison
-from fhat.assess.cross_validation import refits_quickly
+from fhat.assess.cross_validation import CrossValidation, refits_quickly
 from fhat.assess.inference.check import check
 from fhat.core.fit import Fit
 from fhat.display.chart import Chart
@@ -18,13 +20,15 @@ from fhat.reports.sections import Section, sections
 
 @sections.register
 def _(fit: Fit) -> list[Section]:
-    tuning = fit.tuning.charts() if fit.tuning else []
+    judged = _judged(fit)
+    doubts = dict.fromkeys((*fit.doubts, *(judged.doubts if judged else ())))
     return [
-        Section("", list(map(Doubt, fit.doubts)), finding=_finding(fit)),
+        Section("", list(map(Doubt, doubts)), finding=_finding(fit, judged)),
         Section("The fit", _body(fit), _pictures(fit)),
-        Section("Tuning", charts=tuning),
+        Section("Tuning", charts=fit.tuning.charts() if fit.tuning else []),
+        *(_held_out_classes(judged.validations["fit"]) if judged else ()),
         *_checks(fit),
-        _rows_used(fit.n, fit.notes),
+        _rows_used(fit.n, fit.notes, fit.doubts),
     ]
 
 
@@ -42,9 +46,10 @@ def _(result: Comparison) -> list[Section]:
         Section("Ranking", [ranking], result.charts()),
         Section("How it was judged", details),
         Section(f"The best method: {result.best_method}", _body(best), _pictures(best)),
+        *_held_out_classes(result.validations[result.best_method]),
         *_checks(best),
-        Section("Tuning on all rows", charts=[replace(c, size=(3.9, 3.1)) for c in curves]),
-        _rows_used(result.n, result.notes),
+        Section("Tuning on all rows", charts=[replace(c, size=(3.8, 3.1)) for c in curves]),
+        _rows_used(result.n, result.notes, result.doubts),
     ]
 
 
@@ -53,8 +58,20 @@ def _body(fit: Fit) -> list[Block]:
 
 
 def _pictures(fit: Fit) -> list[Chart]:
+    """Without a tuning curve, which has a section of its own."""
+    curves = {(c.x_label, c.y_label) for c in fit.tuning.charts()} if fit.tuning else set()
     with suppress(NotAvailableError):  # Most need the training rows.
-        return fit.charts()
+        return [chart for chart in fit.charts() if (chart.x_label, chart.y_label) not in curves]
+    return []
+
+
+def _held_out_classes(validation: CrossValidation) -> list[Section]:
+    if not validation.fit.classes:
+        return []
+    with suppress(FhatError), warnings.catch_warnings(action="ignore", category=FhatWarning):
+        mistakes, curve = confusion(validation).summary(), roc(validation)
+        blocks = [Text(mistakes.finding), mistakes.blocks[0], Text(curve.summary().finding)]
+        return [Section("Its classes on held-out rows", blocks, curve.charts())]
     return []
 
 
@@ -65,12 +82,14 @@ def _checks(fit: Fit) -> list[Section]:
     return []
 
 
-def _rows_used(n: int, notes: tuple[str, ...]) -> Section:
-    said = notes or (f"All {count(n, 'row')} were used.",)
+def _rows_used(n: int, notes: tuple[str, ...], doubts: tuple[str, ...]) -> Section:
+    """A heavy loss of rows is among the doubts, and not the notes."""
+    losses = [doubt for doubt in doubts if " dropped for missing values" in doubt]
+    said = [*losses, *notes] or [f"All {count(n, 'row')} were used."]
     return Section("What was left out or changed", list(map(Text, said)))
 
 
-def _finding(fit: Fit) -> str:
+def _finding(fit: Fit, judged: Comparison | None) -> str:
     """The method's own words; or else what it relates, and how well it predicts unseen rows."""
     if own := fit.summary().finding:
         return own
@@ -78,8 +97,7 @@ def _finding(fit: Fit) -> str:
     what = f"predicts `{design.response}` from" if design.response else "describes"
     inputs = listing(design.sources, 5) or "no predictors"
     sentences = [f"This fit {what} {inputs}, and was made on {count(fit.n, 'row')}."]
-    with suppress(FhatError), warnings.catch_warnings(action="ignore", category=FhatWarning):
-        sentences += _accuracy(fit)
+    sentences += _accuracy(judged) if judged else []
     if hasattr(fit.model, "inference") and not fit.doubts:
         sentences += _clear_terms(fit)
     return " ".join(sentences)
@@ -95,13 +113,21 @@ def _clear_terms(fit: Fit) -> list[str]:
     return [said] if len(tests) else []
 
 
-def _accuracy(fit: Fit) -> list[str]:
-    if not (fit.design.response and refits_quickly(fit)):
-        return []
-    result = compare({"fit": fit}, progress=False)
+def _judged(fit: Fit) -> Comparison | None:
+    """The fit against the baseline, where that is quick."""
+    if fit.design.response and refits_quickly(fit):
+        with suppress(FhatError), warnings.catch_warnings(action="ignore", category=FhatWarning):
+            return compare({"fit": fit}, progress=False)
+    return None
+
+
+def _accuracy(result: Comparison) -> list[str]:
     table = result.table.set_index("method")
     ours, plain = (number(table.loc[label, "error"], 3) for label in ("fit", "baseline"))
     verdict = ", so it is not clearly better" * bool(table.loc["baseline", "tied_with_best"])
+    if result.areas is not None:
+        area = number(table.loc["fit", "auc"], 3)
+        verdict = f". With a class this rare, the AUC says more: {area}, where guessing gives 0.5"
     return [
         f"On rows that it has not seen ({result.folds}), its {result.scores.metric.label} is "
         f"{ours}, against {plain} with no predictors{verdict}."

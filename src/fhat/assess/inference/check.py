@@ -1,7 +1,9 @@
 """Whether a fit's assumptions hold (ISL section 3.3.3)."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from fhat.assess.cross_validation import require_fit
@@ -46,10 +48,14 @@ class Check:
         finding = f"The checks found signs of {found}." if found else "No check raises an alarm."
         footnote = f"A test raises an alarm at p < {ALARM:g}."
         alarms_first = sorted(self.findings, key=lambda each: not each.alarm)
+        # What is said alike of several terms adds nothing to the table.
+        times_said = Counter(each.verdict for each in self.findings)
+        telling = [e for e in alarms_first if times_said[e.verdict] == 1 or np.isnan(e.p_value)]
+        table = self.table.drop(columns="verdict")
         blocks: list[Block] = [
             Facts({"Formula": self.formula}),
-            Table(self.table.drop(columns="verdict"), "", footnote, _HEADINGS, missing=""),
-            *(Text(f"{each.problem}: {each.verdict}") for each in alarms_first),
+            Table(table, "", footnote, _HEADINGS, missing="", decimals={"statistic": 3}),
+            *(Text(f"{each.problem}: {each.verdict}") for each in telling),
             *map(Doubt, self.doubts),
         ]
         return Summary("Checks of the fit", blocks, finding)
