@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from fhat.data.arguments import Learned
 from fhat.data.columns import Column, Factor, Level, as_factor, level_name
 from fhat.data.evaluate import BUILT_IN, Evaluator
 from fhat.data.formula import Formula
 from fhat.data.frame import Frame, stack_columns
-from fhat.data.functions import Learned
 from fhat.data.syntax import Call, deparse, names_in, parse
 from fhat.errors import DataError, listing
 from fhat.numerics.arrays import Array, Floats

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fhat.data.arguments import Learned, Misuse, Value, numbers
 from fhat.data.columns import Column, Factor, any_in_row, as_factor, is_missing, level_name
 from fhat.data.frame import Frame
-from fhat.data.functions import FUNCTIONS, Learned, Misuse, Value, numbers
+from fhat.data.functions import FUNCTIONS
 from fhat.data.syntax import Call, Chain, Constant, Name, Node, Prefix, deparse, names_in, parse
 from fhat.errors import DataError, FormulaError, listing, suggestion
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fhat.data.arguments import numbers
 from fhat.data.columns import Column, Factor, Level, as_factor
 from fhat.data.design import Task
 from fhat.data.frame import Frame
-from fhat.data.functions import numbers
 from fhat.errors import DataError, UnsuitableError, listing
 from fhat.numerics.arrays import Array
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fhat.data import checks
+from fhat.data.arguments import Learned
 from fhat.data.columns import Column, Factor, Level, as_factor, is_missing
 from fhat.data.design import MOST_CELLS, Design, Task, source_columns
 from fhat.data.evaluate import Evaluator
+from fhat.data.factors import strata
 from fhat.data.formula import Formula
 from fhat.data.frame import Frame
-from fhat.data.functions import Learned, strata
 from fhat.data.responses import encode_response, settle_task
 from fhat.errors import DataError, UnsuitableError, listing
 from fhat.numerics.arrays import Array, Floats, Mask, is_sparse
