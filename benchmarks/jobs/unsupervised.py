@@ -45,10 +45,11 @@ def sklearn_kmeans(x):
     return lambda: KMeans(10, n_init=10, random_state=0).fit(x).inertia_
 
 
-def fastcluster_complete(x):
+def fastcluster_heights(x, linkage):
     import fastcluster
 
-    return lambda: fastcluster.linkage(x, "complete")[:, 2]
+    cluster = fastcluster.linkage if linkage == "complete" else fastcluster.linkage_vector
+    return lambda: cluster(x, linkage)[:, 2]
 
 
 def sklearn_pca(x, components):
@@ -69,6 +70,17 @@ def kmeans_job(name, spread):
     )
 
 
+def hclust_job(linkage):
+    return Job(
+        f"hclust, {linkage}",
+        "10,000 × 20",
+        partial(clustered_data, 10_000, 0.5),
+        both_interfaces("hclust", lambda fit: fit.heights, linkage=linkage),
+        {"fastcluster": partial(fastcluster_heights, linkage=linkage)},
+        target=1,
+    )
+
+
 def pca_job(name, rows, columns, components=None):
     def spreads(fit):
         return fit.scores.to_numpy()[:1000].std(axis=0)[:5]
@@ -86,14 +98,7 @@ def pca_job(name, rows, columns, components=None):
 JOBS = [
     kmeans_job("apart", 2.0),
     kmeans_job("overlapping", 0.5),
-    Job(
-        "hclust, complete",
-        "10,000 × 20",
-        partial(clustered_data, 10_000, 0.5),
-        both_interfaces("hclust", lambda fit: fit.heights),
-        {"fastcluster": fastcluster_complete},
-        target=1,
-    ),
+    *map(hclust_job, ["complete", "ward", "single"]),
     pca_job("tall", 500_000, 50),
     pca_job("wide", 300, 20_000),
     pca_job("10 components", 8000, 3000, 10),

@@ -268,12 +268,8 @@ def _hartigan(points: Floats, labels: Ints, centres: Floats) -> None:
                     if cost < least:
                         new, least = centre, cost
             if new != old:
-                labels[row], sizes[old], sizes[new], moved = (
-                    new,
-                    sizes[old] - 1,
-                    sizes[new] + 1,
-                    True,
-                )
+                labels[row], moved = new, True
+                sizes[old], sizes[new] = sizes[old] - 1, sizes[new] + 1
                 for at in range(points.shape[1]):
                     centres[old, at] -= (points[row, at] - centres[old, at]) / sizes[old]
                     centres[new, at] += (points[row, at] - centres[new, at]) / sizes[new]

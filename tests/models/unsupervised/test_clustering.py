@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.metrics import silhouette_score
 
 import fhat as fh
+from fhat.numerics.agglomeration import agglomerate, agglomerate_points
 from fhat.numerics.row_distances import row_distances
 from tests.support import hard, reference, said, table
 
@@ -45,6 +46,31 @@ def test_hclust_agrees_with_scipy(linkage, distance):
     x = np.random.default_rng(0).normal(size=(1100, 5))
     fit = fh.hclust(x, linkage=linkage, distance=distance, scale=False)
     assert_allclose(fit.heights, hierarchy.linkage(pdist(x, distance), linkage)[:, 2], atol=1e-12)
+
+
+@pytest.mark.parametrize("linkage", ["single", "centroid", "ward"])
+@pytest.mark.parametrize("kind", ["plain", "offset", "tied", "copied", "distant"])
+def test_merging_without_a_matrix_changes_nothing(linkage, kind):
+    x = np.random.default_rng(1).normal(size=(1200, 6))
+    x = {
+        "plain": x,
+        "offset": x + 1e6,
+        "tied": x.round(),
+        "copied": x[np.arange(1200) % 1190],
+        "distant": x + 1e9 * (x[:, :1] > 0),
+    }[kind]
+    pairs, squares = agglomerate(row_distances(x, squared=True), linkage)
+    tree = fh.hclust(x, linkage=linkage, scale=False).model.tree
+    assert tree.pairs.tolist() == pairs.tolist()
+    assert_allclose(tree.heights**2, squares, rtol=1e-12)
+    assert agglomerate_points(x, linkage) or kind not in ("plain", "offset")
+
+
+@reference("ch12_unsupervised", "hclust_centroid_unsquared")
+def test_the_centroid_update_matches_r_on_unsquared_distances(case):
+    """R applies it to whatever it is given. fhat squares first, to get distances between means."""
+    x = (case.data - case.data.mean()) / case.data.std()
+    case.check(height=agglomerate(cdist(x, x), "centroid")[1])
 
 
 @pytest.mark.parametrize("columns", [3, 400])

@@ -135,9 +135,9 @@ class RoomyLabels:
         ]
         taken = np.vstack([np.hstack([points - 1, points + 1]), *boxes])
         for row in np.argsort(-np.hypot(self.x, self.y))[:_MOST_LABELS]:
-            half = np.array([0.29 * size * cell_len(self.texts[row]), 0.55 * size])
+            half = np.array([0.31 * size * cell_len(self.texts[row]), 0.55 * size])
             for side in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-                shift = side * (half + 3)
+                shift = side * (half + 3.5)
                 low, high = points[row] + shift - half, points[row] + shift + half
                 clashes = np.all((low < taken[:, 2:]) & (high > taken[:, :2]), axis=1)
                 if not clashes.any() and np.all((low > corners[0]) & (high < corners[1])):

@@ -14,10 +14,12 @@ from fhat.data.columns import Factor, as_factor
 from fhat.data.frame import Frame
 from fhat.data.sample import Sample
 from fhat.errors import DataError, UnsuitableError, count, listing
-from fhat.numerics.arrays import Array, Floats, Ints, reciprocal_or_zero
+from fhat.numerics.arrays import Array, Floats, Ints, centre_and_spread, reciprocal_or_zero
+from fhat.numerics.scaled_columns import weighted_centre_and_spread
 from fhat.numerics.threads import block_rows, map_blocks
 
 _MOST_CANDIDATES = 200
+_MANY_CELLS = 500_000  # From here on, working in blocks beats a centred copy.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,14 @@ class Scaling:
     centre: Floats
     spread: Floats  # standard deviations; exactly 0 for a constant column
     scaled: bool
+
+    @classmethod
+    def of(cls, x: Floats, scaled: bool) -> "Scaling":
+        if x.size < _MANY_CELLS:
+            return cls(*centre_and_spread(x), scaled)
+        n = len(x)
+        centre, spread = weighted_centre_and_spread(x, np.full(n, 1 / n))
+        return cls(centre, spread * np.sqrt(n / (n - 1)), scaled)
 
     @property
     def factor(self) -> Floats:
@@ -89,7 +99,6 @@ def counts_to_try(name: str, value: Any) -> int | tuple[int, ...]:
 
 def by_first_appearance(labels: Array) -> tuple[Ints, Array]:
     """The labels renumbered from 0 in the order that they first occur, and the old ones."""
-
     return pd.factorize(labels)
 
 

@@ -73,10 +73,8 @@ class CompleteMatrix:
     def fit(self, sample: Sample) -> "CompletionModel | TunedModel":
         require_table(self.name, sample)
         gappy = _with_gaps(sample)
-        most, ranks = (
-            min(gappy.shape) - 1,
-            (self.rank,) if isinstance(self.rank, int) else self.rank,
-        )
+        most = min(gappy.shape) - 1
+        ranks = (self.rank,) if isinstance(self.rank, int) else self.rank
         if max(ranks or [1]) > most:
             raise DataError(
                 f"A rank of {max(ranks or [1])} fits {count(len(gappy), 'row')} of "
@@ -192,9 +190,8 @@ class CompletionModel:
         whole = [name for name in filled if name in table and not table[name].hasnans]
         filled = filled.drop(columns=whole)
         order = list(dict.fromkeys([*table, *filled]))
-        return pd.concat([table.drop(columns=filled.columns, errors="ignore"), filled], axis=1)[
-            order
-        ]
+        others = table.drop(columns=filled.columns, errors="ignore")
+        return pd.concat([others, filled], axis=1)[order]
 
     def tidy(self, fit: Fit, level: float = 0.95) -> pd.DataFrame:
         """A row per cell that was filled."""

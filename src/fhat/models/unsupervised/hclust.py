@@ -16,7 +16,7 @@ from fhat.display.values import Block, Facts, Table
 from fhat.errors import DataError, SettingError, UnsuitableError, listing
 from fhat.models.unsupervised.columns import Scaling, require_table, row_names, texts_for_rows
 from fhat.models.unsupervised.dendrogram import MOST_LEAVES, Tree, dendrogram
-from fhat.numerics.agglomeration import LINKAGES, agglomerate
+from fhat.numerics.agglomeration import LINKAGES, agglomerate, agglomerate_points
 from fhat.numerics.arrays import Floats, Ints, centre_and_spread
 from fhat.numerics.lloyd import nearest_centres
 from fhat.numerics.row_distances import row_distances
@@ -68,27 +68,30 @@ class Hclust:
                 'or -1. Use "euclidean".'
             )
         _check_k(self.k or 1, n)
-        scaling = Scaling(*centre_and_spread(sample.x), self.scale)
-        doubts, points = (
-            scaling.doubts(sample.design.columns),
-            _points(sample, scaling, correlation),
-        )
-        # Squares keep the order of distances, so only an average of distances needs their roots.
-        on_squares = self.linkage in ("centroid", "ward") or not (
-            correlation or self.linkage == "average"
-        )
-        try:
-            matrix = row_distances(points, squared=on_squares or correlation)
-        except MemoryError:
-            raise UnsuitableError(
-                f"There is not the {8e-9 * n * n:.1f} GB of memory that the distances between "
-                f"{n:,} rows need. Use kmeans, or cluster a sample of the rows."
-            ) from None
-        if correlation and on_squares:
-            np.square(matrix, out=matrix)
-        pairs, heights = agglomerate(matrix, self.linkage)
-        tree = Tree(pairs, np.sqrt(heights) if on_squares else heights)
+        scaling = Scaling.of(sample.x, self.scale)
+        doubts = scaling.doubts(sample.design.columns)
+        points = _points(sample, scaling, correlation)
+        tree = _tree(points, self.linkage, correlation)
         return HclustModel(tree, scaling, correlation, points, self.k, doubts)
+
+
+def _tree(points: Floats, linkage: str, correlation: bool) -> Tree:
+    if not correlation and (merges := agglomerate_points(points, linkage)):
+        return Tree(merges[0], np.sqrt(merges[1]))
+    # Squares keep the order of distances, so only an average of distances needs their roots.
+    on_squares = linkage in ("centroid", "ward") or not (correlation or linkage == "average")
+    try:
+        matrix = row_distances(points, squared=on_squares or correlation)
+    except MemoryError:
+        n = len(points)
+        raise UnsuitableError(
+            f"There is not the {8e-9 * n * n:.1f} GB of memory that the distances between "
+            f"{n:,} rows need. Use kmeans, or cluster a sample of the rows."
+        ) from None
+    if correlation and on_squares:
+        np.square(matrix, out=matrix)
+    pairs, heights = agglomerate(matrix, linkage)
+    return Tree(pairs, np.sqrt(heights) if on_squares else heights)
 
 
 def _points(rows: Sample, scaling: Scaling, correlation: bool) -> Floats:

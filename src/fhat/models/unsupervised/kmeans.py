@@ -23,11 +23,12 @@ from fhat.models.unsupervised.columns import (
     counts_to_try,
     require_table,
 )
-from fhat.numerics.arrays import Floats, Ints, centre_and_spread
+from fhat.numerics.arrays import Floats, Ints
 from fhat.numerics.components import components_of
 from fhat.numerics.lloyd import Clustering, best_of_starts, from_centres, nearest_centres
 from fhat.numerics.randomness import Seed, generator
 from fhat.numerics.row_distances import row_distances
+from fhat.numerics.threads import single_blas_thread
 
 _MOST_USUAL_K = 10
 _SILHOUETTE_ROWS = 3000
@@ -70,9 +71,10 @@ class KMeans:
     tasks = ("unsupervised",)
     accepts = ()
 
+    @single_blas_thread()  # Its products are too small to share among BLAS's threads.
     def fit(self, sample: Sample) -> "KMeansModel":
         require_table(self.name, sample)
-        scaling = Scaling(*centre_and_spread(sample.x), self.scale)
+        scaling = Scaling.of(sample.x, self.scale)
         doubts, points = scaling.doubts(sample.design.columns), scaling(sample.x)
         ks, path = self._candidates(points), None
         if self.centres is not None:
@@ -224,9 +226,7 @@ class KMeansModel:
             "Starts": 1 if fit.settings["centres"] else fit.settings["starts"],
             "Sum of squares": f"{within} within clusters, which is {share:.1%} of the total",
         }
-        footnote = f"{count(hidden, 'more column')} of the centres are in fit.centres." * (
-            hidden > 0
-        )
+        footnote = f"fit.centres has {count(hidden, 'more column')}." if hidden > 0 else ""
         headings = {"cluster": "Cluster", "size": "Rows", "within_ss": "Sum of squares"}
         table = self.tidy(fit).iloc[:, : 3 + _SHOWN_COLUMNS]
         blocks: list[Block] = [
