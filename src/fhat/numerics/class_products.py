@@ -12,6 +12,8 @@ from fhat.numerics.jit import kernel
 from fhat.numerics.moments import Moments
 from fhat.numerics.threads import block_rows, map_pieces
 
+_STRIDE = 37  # A common class's rough centre needs no search of all the rows.
+
 
 @kernel
 def _deal_rows(x: Floats, y: Ints, first: int, places: Ints, shifts: Floats, out: Floats) -> None:
@@ -41,10 +43,11 @@ def large_class_moments(x: Floats, y: Ints, classes: int) -> list[Moments]:
     small = y.astype(np.min_scalar_type(classes))  # NumPy sorts narrow integers by radix.
     shifts = np.zeros((classes, p))
     for k in range(classes):
-        if len(members := np.flatnonzero(small == k)):
+        members = np.flatnonzero(small[::_STRIDE] == k) * _STRIDE
+        if len(members := members if len(members) >= 64 else np.flatnonzero(small == k)):
             shifts[k] = rough_centre(x[members[:: len(members) // 64 + 1]], intercept=True)
     product = np.dot if p < 22 else np.matmul  # matmul holds the GIL for so small a result.
-    size = max(block_rows(p), classes * max(p // 2, 256))
+    size = max(block_rows(p // 2), classes * max(p // 2, 256))
 
     def products(blocks: list[slice]) -> Floats:
         """The last column is of ones, so its products are the sums and the count."""

@@ -6,11 +6,12 @@ import numpy as np
 
 from fhat.numerics.arrays import Array, Floats, Mask
 from fhat.numerics.partial_likelihood import Evaluation, PartialLikelihood
+from fhat.numerics.semidefinite import independent_columns, steady_inverse
 from fhat.numerics.threads import block_rows, map_blocks, stop_if_cancelled
 
 _MOST_STEPS = 200
 _BLOCK_CELLS = 1 << 20
-_RANK_TOLERANCE = 1e-11
+_SINGULAR = 1e-11
 # Limits on the gain that a step promises, per event.
 _FLAT, _CONVERGED = 1e-11, 1e-16
 
@@ -58,7 +59,7 @@ def maximise(likelihood: PartialLikelihood, columns: Floats, offset: Floats | No
     events = float(likelihood.sets.event_weights.sum())
     current = likelihood.at(eta)
     null_value, information = current.value, current.information(columns)
-    kept = independent_columns(information, events)
+    kept = independent_columns(information, _SINGULAR * information.diagonal() + 1e-14 * events)
     if not kept.all():
         columns, information = columns[kept], information[np.ix_(kept, kept)]
     slopes, drift = np.zeros((2, len(columns)))
@@ -119,20 +120,3 @@ def _holds_up(trial: Evaluation, current: Evaluation, events: float) -> bool:
     """A short enough step always does, since it leaves the linear predictor as it was."""
     floor = current.value - 1e-13 * (abs(current.value) + events)
     return bool(floor <= trial.value < np.inf)
-
-
-def steady_inverse(information: Floats) -> Floats:
-    """A direction that has lost all its curvature to rounding is given a little."""
-    values, vectors = np.linalg.eigh(information)
-    return (vectors / np.maximum(values, 1e-15 * values.max(initial=1e-200))) @ vectors.T
-
-
-def independent_columns(information: Floats, events: float) -> Mask:
-    """A Cholesky factorisation that passes over each column which adds nothing to earlier ones."""
-    p = len(information)
-    kept, root = np.zeros(p, bool), np.zeros((p, p))
-    for at in range(p):
-        rest = information[at:, at] - root[at:, :at] @ root[at, :at]
-        if rest[0] > _RANK_TOLERANCE * information[at, at] + 1e-14 * events:
-            kept[at], root[at:, at] = True, rest / np.sqrt(rest[0])
-    return kept

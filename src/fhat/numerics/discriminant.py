@@ -13,6 +13,7 @@ import numpy as np
 
 from fhat.numerics.arrays import Array, Floats, Mask, reciprocal_or_zero
 from fhat.numerics.moments import Moments, group_moments
+from fhat.numerics.semidefinite import independent_columns
 from fhat.numerics.threads import block_rows, map_blocks, map_pieces
 
 # A direction with less than this share of the largest variance, among correlations, is rounding.
@@ -61,7 +62,7 @@ def class_spreads(x: Floats, y: Array, classes: int) -> tuple[Floats, Floats]:
         sums = np.dot(members, np.subtract(x[rows], shifted, out=shifted))  # dot frees the GIL.
         return np.stack([sums, np.dot(members, np.square(shifted, out=shifted))])
 
-    size = block_rows(x.shape[1])
+    size = block_rows(x.shape[1] // 2)
     pieces = map_pieces(lambda run: reduce(np.add, map(of_block, run)), len(x), size)
     sums, squares = np.sum(pieces, axis=0)
     shift = sums / np.bincount(y, minlength=classes)[:, None]
@@ -103,16 +104,9 @@ def _kept_axes(variances: Floats, directions: Floats, spread: Floats) -> Spherin
     return Sphering(axes, spread, (outside > _INVOLVED**2) & (spread > 0), float(log_determinant))
 
 
-def independent_columns(products: Floats) -> Mask:
+def informative_columns(products: Floats) -> Mask:
     """False for a column that is constant, or a linear combination of earlier ones."""
-    factor = reciprocal_or_zero(np.sqrt(products.diagonal()))
-    correlations = products * factor * factor[:, None]
-    root, kept = np.zeros_like(correlations), np.zeros(len(factor), bool)
-    for j in range(len(factor)):
-        rest = correlations[j:, j] - root[j:, :j] @ root[j, :j]
-        if rest[0] > _SINGULAR * len(factor):
-            root[j:, j], kept[j] = rest / np.sqrt(rest[0]), True
-    return kept
+    return independent_columns(products, _SINGULAR * len(products) * products.diagonal())
 
 
 def normalised(log_scores: Floats) -> Floats:

@@ -27,7 +27,7 @@ def score_chart(fit: Fit, scores: Floats) -> Chart:
         for k, level in enumerate(fit.classes):
             members = scores[shown[labels[shown] == k]]
             marks.append(Points(members[:, 0], members[:, 1], level_name(level), k))
-        return Chart(f"{title}s", "LD1", "LD2", marks)
+        return Chart(f"{title}s", "LD1", "LD2", marks, legend="beside")
     edges = np.histogram_bin_edges(scores[:, 0], int(np.clip(np.sqrt(len(scores)), 8, 40)))
     for k, level in enumerate(fit.classes):
         heights = np.append(np.histogram(scores[labels == k, 0], edges, density=True)[0], 0)

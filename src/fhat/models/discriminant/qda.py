@@ -60,7 +60,7 @@ class Qda:
         return discriminant.class_moments(sample.x, sample.y, sample.n_classes)
 
     def from_summary(self, summary: ClassMoments, design: Design) -> "QdaModel":
-        kept = discriminant.independent_columns(merge(summary.each).products)
+        kept = discriminant.informative_columns(merge(summary.each).products)
         if not kept.any():
             raise UnsuitableError("Every predictor is constant. Add one that varies.")
         _require_rows(design, summary.counts, int(kept.sum()))

@@ -23,10 +23,11 @@ from fhat.models.survival import cox_curves, cox_doubts, cox_summary, proportion
 from fhat.models.survival.hazards import BaselineHazard, likelihood_of, require_events
 from fhat.numerics.arrays import Floats, Mask
 from fhat.numerics.concordance import concordance
-from fhat.numerics.cox_newton import maximise, standard_columns, steady_inverse
+from fhat.numerics.cox_newton import maximise, standard_columns
 from fhat.numerics.distributions import chi_squared_p, critical_value
 from fhat.numerics.factorisation import ColumnSpace
 from fhat.numerics.partial_likelihood import Evaluation
+from fhat.numerics.semidefinite import steady_inverse
 from fhat.numerics.threads import block_rows, map_blocks, parallel_map, single_blas_thread
 
 _FEW_ROWS = 20_000
@@ -197,7 +198,7 @@ class CoxModel:
         return Inference.of_estimated(list(design.columns), estimate, covariance)
 
     def tidy(self, fit: Fit, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
-        """`exponentiate` turns the estimates and their intervals into hazard ratios."""
+        """`exponentiate` turns estimates and intervals, but not errors, into hazard ratios."""
         table = self.inference(fit.design).tidy(level)
         if flag("exponentiate", exponentiate):
             ratios = ["estimate", "conf_low", "conf_high"]

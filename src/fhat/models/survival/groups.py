@@ -1,6 +1,7 @@
 """The groups that the right side of a formula makes, for methods that only compare groups."""
 
 import numpy as np
+import pandas as pd
 
 from fhat.data.columns import Factor, as_factor
 from fhat.data.functions import strata
@@ -17,7 +18,7 @@ def require_groups(name: str, sample: Sample) -> None:
         values = sample.values(variable)
         if isinstance(values, Factor):
             continue
-        if values.ndim > 1 or len(np.unique(values)) > _MOST_NUMBERS:
+        if values.ndim > 1 or len(pd.unique(values)) > _MOST_NUMBERS:
             raise UnsuitableError(
                 f"{name} compares groups, but `{variable}` is a measurement. Use cox, make groups "
                 f"with cut({variable}, 3), or write factor({variable}) if its values are labels."
@@ -31,6 +32,10 @@ def require_groups(name: str, sample: Sample) -> None:
 
 def groups_of(sample: Sample) -> Factor:
     """Each combination of values that occurs, named as in `sex=Male, loc=Infratentorial`."""
+    return sample.cached(_groups)
+
+
+def _groups(sample: Sample) -> Factor:
     named = []
     for variable in sample.design.formula.variables:
         found = as_factor(sample.values(variable))
@@ -58,6 +63,9 @@ def known_codes(names: tuple[str, ...], rows: Sample) -> Array:
     return codes
 
 
-def members(groups: Factor) -> list[Array]:
+def members(groups: Factor) -> list[Array] | list[slice]:
     """Each group's rows."""
-    return np.split(np.argsort(groups.codes, kind="stable"), np.cumsum(groups.counts())[:-1])
+    if len(groups.levels) == 1:
+        return [slice(None)]
+    narrow = groups.codes.astype(np.min_scalar_type(len(groups.levels)))  # sorted by radix
+    return np.split(np.argsort(narrow, kind="stable"), np.cumsum(groups.counts())[:-1])

@@ -48,6 +48,17 @@ def as_times(times: Any, rows: int = 1) -> Floats:
     return values
 
 
+def prediction_kind(type: str | None, times: Any, default: str, *others: str) -> str:
+    """What `predict` is asked for: "survival" if there are `times`, or else one of these."""
+    given = type or (default if times is None else "survival")
+    kind = one_of(default, *others, "survival")("type", given)
+    if (kind == "survival") != (times is not None):
+        raise SettingError(
+            '`times` and type="survival" go together, as in predict(new, times=[12, 24]).'
+        )
+    return kind
+
+
 def steps_passed(step_times: Floats, times: Floats) -> Ints:
     """How many of a curve's steps have been taken by each time."""
     return np.searchsorted(step_times, times * (1 + SAME_TIME * np.sign(times)), side="right")
@@ -98,12 +109,7 @@ class BaselineHazard:
         self, eta: Floats, rows: Sample, type: str | None = None, times: Any = None
     ) -> pd.Series | pd.DataFrame:
         """The linear predictor ("link"), "risk", "median", or "survival" at each of `times`."""
-        default = "link" if times is None else "survival"
-        kind = one_of("link", "lp", "risk", "median", "survival")("type", type or default)
-        if (kind == "survival") != (times is not None):
-            raise SettingError(
-                '`times` and type="survival" go together, as in predict(new, times=[12, 24]).'
-            )
+        kind = prediction_kind(type, times, "link", "lp", "risk", "median")
         if kind == "survival":
             at = as_times(times, len(eta))
             return pd.DataFrame(self.survival(eta, at, rows.strata), columns=time_labels(at))

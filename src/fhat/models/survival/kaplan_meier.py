@@ -9,14 +9,14 @@ import pandas as pd
 from fhat.core.fit import Fit
 from fhat.core.protocols import fit_method
 from fhat.core.public import PublicMethod
-from fhat.core.settings import one_of, setting, share
+from fhat.core.settings import setting, share
 from fhat.data.sample import Sample
 from fhat.display.chart import Chart
 from fhat.display.numbers import number
 from fhat.display.values import Block, Table
-from fhat.errors import SettingError, listing
+from fhat.errors import listing
 from fhat.models.survival.groups import by_group, groups_of, known_codes, members, require_groups
-from fhat.models.survival.hazards import as_times, time_labels
+from fhat.models.survival.hazards import as_times, prediction_kind, time_labels
 from fhat.models.survival.pictures import product_limit_chart
 from fhat.models.survival.product_limit import Curve, interval_kind, survival_bounds
 from fhat.numerics.arrays import Floats
@@ -76,13 +76,8 @@ class KaplanMeierModel:
         return by_group(-means, self.names, rows)
 
     def answer(self, fit: Fit, rows: Sample, type: str | None = None, times: Any = None) -> Any:
-        default = "median" if times is None else "survival"
-        if one_of("median", "survival")("type", type or default) != default:
-            raise SettingError(
-                '`times` and type="survival" go together, as in predict(new, times=[12, 24]).'
-            )
-        codes = known_codes(self.names, rows)
-        if times is None:
+        kind, codes = prediction_kind(type, times, "median"), known_codes(self.names, rows)
+        if kind == "median":
             medians = np.array([curve.halfway(curve.survival) for curve in self.curves])
             return pd.Series(medians[codes], name="median")
         at = as_times(times, len(rows))

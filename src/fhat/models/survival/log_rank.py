@@ -20,6 +20,7 @@ from fhat.models.survival.kaplan_meier import KaplanMeierModel
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.distributions import chi_squared_p
 from fhat.numerics.risk_sets import RiskSets
+from fhat.numerics.semidefinite import score_test
 from fhat.numerics.threads import block_rows, row_blocks
 
 
@@ -58,16 +59,13 @@ class LogRank:
         weights = _survival_before(sets) ** self.rho if self.rho else np.ones(len(sets))
         observed = np.bincount(groups.codes[sets.event_rows], weights[sets.event_slots], size)
         expected, covariance = _under_no_difference(sets, groups.codes, size, weights)
-        values, vectors = np.linalg.eigh(covariance)
-        usable = values > 1e-12 * expected.sum()
-        if not usable.any():
+        statistic, df = score_test(observed - expected, covariance, 1e-12 * expected.sum())
+        if df == 0:
             raise UnsuitableError(
                 "No two groups are at risk together when an event occurs, so they cannot be "
                 "compared. Check that strata() does not repeat the groups."
             )
-        statistic = np.sum(np.square((observed - expected) @ vectors)[usable] / values[usable])
-        names, sizes = tuple(groups.names), groups.counts()
-        return LogRankModel(names, sizes, observed, expected, float(statistic), int(usable.sum()))
+        return LogRankModel(tuple(groups.names), groups.counts(), observed, expected, statistic, df)
 
 
 def _survival_before(sets: RiskSets) -> Floats:

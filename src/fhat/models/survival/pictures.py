@@ -65,6 +65,12 @@ def product_limit_chart(
     return survival_chart(title, design, [*marks, AtRisk(names, curves)], 0.17 * len(curves) + 0.3)
 
 
+def _shortened(group: str) -> str:
+    """Only the level, as in `Male`; but a number alone would pass for a count."""
+    level = group.rpartition("=")[2]
+    return level if any(map(str.isalpha, level)) else group
+
+
 @dataclass(frozen=True, eq=False)
 class AtRisk:
     """A table under the axis: how many rows each group has at risk at each tick."""
@@ -76,7 +82,7 @@ class AtRisk:
         from matplotlib.ticker import MaxNLocator
 
         low, high = axes.get_xlim()
-        ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(low, high)
         ticks = ticks[(ticks >= low) & (ticks <= high)]
         axes.set_xticks(ticks)
 
@@ -97,7 +103,11 @@ class AtRisk:
         write("At risk", None, alone)
         for place, (name, curve) in enumerate(zip(self.names, self.curves, strict=True)):
             if not alone:
-                short = ", ".join(part.rpartition("=")[2] for part in name.split(", "))
-                write(short[:24], None, place + 1, colour_of(place))
+                write(
+                    ", ".join(map(_shortened, name.split(", ")))[:24],
+                    None,
+                    place + 1,
+                    colour_of(place),
+                )
             for tick, at_risk in zip(ticks, curve.at_risk_at(ticks), strict=True):
                 write(number(round(at_risk)), tick, place + 1, colour_of(place))

@@ -11,8 +11,9 @@ from fhat.display.chart import Chart, Intervals, Mark, Points, Rule
 from fhat.errors import SettingError
 from fhat.models.survival.product_limit import Curve
 from fhat.numerics.arrays import Floats, Ints
-from fhat.numerics.cox_newton import standard_columns, steady_inverse
+from fhat.numerics.cox_newton import standard_columns
 from fhat.numerics.distributions import chi_squared_p
+from fhat.numerics.semidefinite import score_test, steady_inverse
 
 _MOST_CHARTS = 8
 
@@ -47,12 +48,10 @@ class Trend:
         return {label: places for label, places in found.items() if len(places)}
 
     def table(self) -> pd.DataFrame:
-        rows = []
+        rows, floor = [], 1e-12 * self.evaluation.likelihood.sets.event_weights.sum()
         for label, places in [*self.terms().items(), ("GLOBAL", np.arange(len(self.tested)))]:
-            values, vectors = np.linalg.eigh(self.variance[np.ix_(places, places)])
-            usable = values > 1e-12 * self.evaluation.likelihood.sets.event_weights.sum()
-            squares = np.square(self.score[places] @ vectors)[usable] / values[usable]
-            statistic, df = (squares.sum() if usable.any() else np.nan), int(usable.sum())
+            variance = self.variance[np.ix_(places, places)]
+            statistic, df = score_test(self.score[places], variance, floor)
             rows.append((label, statistic, df, chi_squared_p(statistic, df)))
         return pd.DataFrame(rows, columns=["term", "statistic", "df", "p_value"])
 
