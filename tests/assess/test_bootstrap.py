@@ -159,6 +159,17 @@ def test_a_function_gets_the_kind_of_table_it_was_given(make):
     assert_array_equal(found.replicates, plain.replicates)
 
 
+@pytest.mark.parametrize("function", [np.mean, np.median, np.std, np.var])
+@pytest.mark.parametrize("options", [{}, {"block": 4}, {"interval": "bca"}])
+def test_numpys_summaries_in_batches_equal_single_calls(function, options):
+    values = table("Auto")["horsepower"][:50]
+    batched, plain = (
+        fh.bootstrap(each, values, repeats=150, **options)
+        for each in (function, lambda rows: function(rows))
+    )
+    np.testing.assert_allclose(batched.values, plain.values, rtol=1e-13)
+
+
 def test_a_function_cannot_change_the_data():
     values = np.array([3.0, 1, 2])
     fh.bootstrap(lambda each: each.sort() or each[0], values, repeats=5)

@@ -90,7 +90,9 @@ def bootstrap(
         # The copy keeps later changes to the user's table from reaching a BCa interval.
         data = statistics.take_rows(data, np.arange(rows))
         estimate = statistics.figures_of(source(statistics.take_rows(data, np.arange(rows))))
-        job = leaving_out = statistics.OfFunction(source, data, estimate)
+        job = leaving_out = plain = statistics.OfFunction(source, data, estimate)
+        if groups is None:
+            job = statistics.OfReduction.if_possible(plain)
         frame = as_frame(data if isinstance(groups, str) else np.empty((rows, 0)))
         facts, notes = {"Statistic": getattr(source, "__name__", "").strip("<>") or "function"}, []
     _require_estimate(estimate, repeats)

@@ -144,4 +144,6 @@ def _histogram(values: Floats, row: pd.Series, level: float) -> Chart:
         Rule(x=row["conf_low"], label=f"{100 * level:g}% interval", colour=1),
         Rule(x=row["conf_high"], colour=1),
     ]
-    return Chart(row["term"], "Value in a resample", "Resamples", marks, size=(4.4, 3.1))
+    return Chart(
+        row["term"], "Value in a resample", "Resamples", marks, size=(5.4, 3.1), legend="beside"
+    )

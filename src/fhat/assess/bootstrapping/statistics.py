@@ -10,8 +10,11 @@ import pandas as pd
 
 from fhat.core.fit import Fit
 from fhat.errors import DataError, SettingError, listing
-from fhat.numerics.arrays import Floats, Ints, is_sparse
+from fhat.numerics.arrays import Array, Floats, Ints, is_sparse
 from fhat.numerics.threads import stop_if_cancelled
+
+_REDUCTIONS = (np.mean, np.median, np.std, np.var)
+_MOST_REDUCED = 20_000  # rows; with more, a call for each resample costs little by comparison
 
 
 class Batch(NamedTuple):
@@ -106,6 +109,31 @@ class OfFunction:
             return figures_of(self.function(take_rows(self.data, rows)))
 
         return one_by_one(compute, self.estimate, resamples)
+
+
+@dataclass(frozen=True, eq=False)
+class OfReduction:
+    """One of NumPy's summaries of a column, in one call for a batch of resamples of one size."""
+
+    reduce: Callable[..., Array]
+    values: Array
+
+    batch = 128
+    thread_safe = True
+
+    @classmethod
+    def if_possible(cls, plain: OfFunction) -> "OfReduction | OfFunction":
+        """Not with missing values, which a Series skips and a matrix does not."""
+        is_known = any(plain.function is each for each in _REDUCTIONS)
+        if not (is_known and type(plain.data) in (np.ndarray, pd.Series)):
+            return plain
+        values = np.asarray(plain.data)
+        suits = values.ndim == 1 and len(values) <= _MOST_REDUCED and values.dtype.kind in "fiu"
+        return cls(plain.function, values) if suits and np.isfinite(values).all() else plain
+
+    def __call__(self, resamples: Iterable[Ints]) -> Batch:
+        drawn = self.values[np.array([*resamples])]
+        return Batch(self.reduce(drawn, axis=1, keepdims=True).astype(float), "")
 
 
 def indexable(data: Any) -> tuple[Any, int]:

@@ -12,7 +12,7 @@ from fhat.display.calls import recorded
 from fhat.display.chart import GREY, Chart, Intervals, Line, Mark
 from fhat.display.numbers import number
 from fhat.display.values import Summary, Table, shows_summary
-from fhat.numerics.arrays import Floats
+from fhat.numerics.arrays import Array, Floats
 
 
 @shows_summary
@@ -43,25 +43,26 @@ class Calibration:
         return [Chart(title, "Predicted probability", "Observed share", marks)]
 
 
-def _binned(rows: Scored, k: int, bins: int) -> pd.DataFrame:
+def _binned(rows: Scored, k: int, bins: int) -> dict[str, Array]:
     from scipy import special
 
     chance, weights = rows.scores[:, k], rows.row_weights
     inner_edges = np.linspace(chance.min(), chance.max(), bins + 1)[1:-1]
-    place = np.unique(np.searchsorted(inner_edges, chance), return_inverse=True)[1]
-    total = np.bincount(place, weights)
+    place = np.searchsorted(inner_edges, chance)
+    used = np.bincount(place) > 0
+    total = np.bincount(place, weights)[used]
 
     def mean(values: Floats) -> Floats:
-        return np.bincount(place, weights * values) / total
+        return np.bincount(place, weights * values)[used] / total
 
     predicted, observed = mean(chance).clip(0, 1), mean(rows.truth == k)
     size = total / mean(weights)  # the number of equal rows that would be as precise
     hits, misses = size * observed, size * (1 - observed)
     at_least = np.where(hits > 0, special.betainc(hits, misses + 1, predicted), 1)
     at_most = np.where(misses > 0, special.betainc(misses, hits + 1, 1 - predicted), 1)
-    columns = {
-        "class": rows.names[k],
-        "n": np.bincount(place),
+    return {
+        "class": np.full(len(total), rows.names[k], object),
+        "n": np.bincount(place)[used],
         "predicted": predicted,
         "observed": observed,
         "conf_low": np.where(hits > 0, special.betaincinv(hits, misses + 1, 0.025), 0),
@@ -69,7 +70,6 @@ def _binned(rows: Scored, k: int, bins: int) -> pd.DataFrame:
         "weight": total,
         "p_value": 2 * np.minimum(at_least, at_most),
     }
-    return pd.DataFrame(columns)
 
 
 @recorded
@@ -86,8 +86,9 @@ def calibration(
     """
     bins, rows = whole(1, 1000)("bins", bins), scored("calibration", fit, test, y, event)
     rows.require_probabilities("Calibration")
-    table = pd.concat([_binned(rows, k, bins) for k in rows.focus], ignore_index=True)
-    gaps = np.abs(table["observed"] - table["predicted"])
-    error = float(np.average(gaps, weights=table.pop("weight")))
-    p_value = min(1.0, float(table.pop("p_value").min()) * len(table))
-    return Calibration(rows, table, error, p_value)
+    parts = [_binned(rows, k, bins) for k in rows.focus]
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    gaps = np.abs(columns["observed"] - columns["predicted"])
+    error = float(np.average(gaps, weights=columns.pop("weight")))
+    p_value = min(1.0, float(columns.pop("p_value").min()) * len(gaps))
+    return Calibration(rows, pd.DataFrame(columns), error, p_value)

@@ -174,11 +174,14 @@ class Contrasts:
 
     def summary(self) -> Summary:
         clear = self.table[self.table["p_value"] < 1 - self.level].sort_values("p_value")["term"]
+        rate = f"at a family-wise error rate of {100 * (1 - self.level):.3g}%"
         finding = (
-            f"Of {count(len(self.table), 'comparison')} of {self.subject}, {len(clear) or 'none'} "
-            f"{'are' if len(clear) > 1 else 'is'} clear at a family-wise error rate of "
-            f"{100 * (1 - self.level):.3g}%{': ' * bool(len(clear))}{listing(clear, 4)}."
+            f"Of {len(self.table):,} comparisons of {self.subject}, {len(clear) or 'none'} "
+            f"{'are' if len(clear) > 1 else 'is'} clear {rate}{': ' * bool(len(clear))}"
+            f"{listing(clear, 4)}."
         )
+        if len(self.table) == 1:
+            finding = f"The comparison of {self.subject} is {'not ' * clear.empty}clear {rate}."
         headings = {
             "term": "",
             "estimate": "Difference",

@@ -1,6 +1,7 @@
 """From a test's arguments to one or two samples of the same columns."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,12 @@ class Samples:
             return f"mean{of}"
         return f"difference in means{of} ({' minus '.join(self.labels)})"
 
+    @cached_property
+    def index(self) -> pd.Index:
+        return pd.Index(self.names)
+
     def per_column(self, values: Floats, name: str) -> Any:
-        return float(values[0]) if self.single else pd.Series(values, self.names, name=name)
+        return float(values[0]) if self.single else pd.Series(values, self.index, name=name)
 
 
 def samples_of(first: Any, second: Any, groups: Any, paired: Any) -> Samples:
@@ -68,7 +73,7 @@ def samples_of(first: Any, second: Any, groups: Any, paired: Any) -> Samples:
             )
         found = replace(found, first=found.first - found.second, second=None, paired=True)
     parts = (part for part in (found.first, found.second) if part is not None)
-    if gaps := sum(int(np.isnan(part).sum()) for part in parts):
+    if gaps := sum(np.count_nonzero(np.isnan(part)) for part in parts):
         what = count(gaps, "incomplete pair" if found.paired else "missing value")
         note = f"{what} left out{'' if found.single else ', each from its own column only'}."
         found = replace(found, notes=(*found.notes, note))
@@ -161,12 +166,13 @@ def _of_formula(text: str, frame: Frame, groups: Any) -> Samples:
         return found
 
     name, factor = grouping[0], as_factor(evaluator.variable(grouping[0])).without_unused()
-    first, second = (factor.codes == code for code in _two_levels(name, factor, groups))
-    if unused := len(frame) - int(first.sum() + second.sum()):
+    codes = _two_levels(name, factor, groups)
+    first, second = (values.T.compress(factor.codes == code, axis=1).T for code in codes)
+    if unused := len(frame) - len(first) - len(second):
         note = f"{count(unused, 'row')} left out, where `{name}` is neither of the two groups."
         found = replace(found, notes=(*found.notes, note))
-    a, b = (f"`{name}` = {factor.names[factor.codes[rows][0]]}" for rows in (first, second))
-    return replace(found, first=values[first], second=values[second], labels=(a, b))
+    a, b = (f"`{name}` = {factor.names[code]}" for code in codes)
+    return replace(found, first=first, second=second, labels=(a, b))
 
 
 def _two_levels(name: str, factor: Factor, groups: Any) -> list[int]:

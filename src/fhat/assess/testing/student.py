@@ -14,7 +14,7 @@ from fhat.display.chart import Band, Chart, Line, Mark, Rule
 from fhat.display.numbers import number, p_value
 from fhat.display.values import Block, Doubt, Facts, Summary, Table, Text, shows_summary
 from fhat.errors import DataError, listing, warn
-from fhat.numerics.arrays import EPSILON, Floats
+from fhat.numerics.arrays import EPSILON, Floats, centre_and_spread
 
 SIDES = {"two-sided": "differs from", "less": "is below", "greater": "is above"}
 _SHOWN_TESTS = 15
@@ -33,6 +33,9 @@ class Estimates(NamedTuple):
 def _moments(values: Floats) -> tuple[Floats, Floats, Floats]:
     """Each column's count, mean and sum of squares about the mean, passing over NaN."""
     missing = np.isnan(values)
+    if len(values) and not missing.any():
+        mean, spread = centre_and_spread(values)
+        return np.full(len(mean), float(len(values))), mean, spread**2 * (len(values) - 1)
     origin = np.fmin.reduce(values, axis=0, initial=np.inf)
     shifted, n = np.where(missing, 0.0, values - origin), len(values) - missing.sum(axis=0)
     mean = shifted.sum(axis=0) / n
