@@ -113,7 +113,8 @@ def test_a_rare_class_is_judged_by_the_auc_too():
     result = fh.compare("default ~ balance", default, ["lda"])
     alone = fh.cross_validate(fh.lda("default ~ balance", default), metric="auc")
     assert result.table.set_index("method").loc["lda", "auc"] == pytest.approx(alone.error)
-    assert "lda has the largest AUC" in said(result)
+    unlikely = default[default["balance"] < 1600]
+    assert "lda has the largest AUC" in said(fh.compare("default ~ balance", unlikely, ["lda"]))
     assert "No method's AUC" in said(fh.compare("default ~ income", default, ["lda"]))
     assert "auc" not in fh.compare("student ~ income", default, ["lda"]).table
 
@@ -130,3 +131,8 @@ def test_all_columns_of_rare_levels_are_named_at_once():
     auto = AUTO.assign(model=AUTO["name"], year=AUTO["year"].mask(AUTO.index < 40))
     with pytest.raises(fh.DataError, match=r"So it is with `model`.*40 of 392 rows dropped"):
         fh.compare("mpg ~ .", auto)
+
+
+def test_a_comparison_in_place_of_a_fit_is_pointed_to_its_best():
+    with pytest.raises(fh.SettingError, match=r"Pass its `\.best`"):
+        fh.cross_validate(fh.compare("mpg ~ weight", AUTO, "lm"))

@@ -75,3 +75,13 @@ def test_dates_are_drawn_and_described_as_dates():
 def test_a_date_at_the_end_of_the_calendar_is_still_drawn():
     days = pd.DataFrame({"day": np.array(["2020-01-01", "9999-12-31"], "datetime64[s]")})
     assert tick_labels(fh.plots.histogram(days))
+
+
+@pytest.mark.parametrize("picture", [fh.plots.histogram, lambda data: fh.correlations(data).plot()])
+def test_long_tick_labels_do_not_touch(picture):
+    names = ["population", "unemployed", "a", "b", "c", "d"]
+    values = np.random.default_rng(0).uniform(2e5, 3.2e5, (50, 6))
+    figure = picture(pd.DataFrame(values, columns=names))
+    figure.draw_without_rendering()
+    first, second = figure.axes[0].get_xticklabels()[:2]
+    assert first.get_rotation() or first.get_window_extent().x1 + 5 < second.get_window_extent().x0

@@ -24,5 +24,5 @@ def test_a_classifier_shows_its_held_out_mistakes_and_auc():
     fit = fh.lda("default ~ balance", table("Default")[:2000])
     expected = fh.confusion(fh.cross_validate(fit)).summary().finding
     for result in (fit, fh.compare({"lda": fit})):
-        assert page_of(result)["Its classes on held-out rows"].blocks[0].text == expected
-    assert "the AUC says more" in page_of(fit)[""].finding
+        assert page_of(result)["Classes of held-out rows, by lda"].blocks[0].text == expected
+    assert "see its AUC too" in page_of(fit)[""].finding

@@ -75,7 +75,7 @@ class Comparison:
         return " ".join(filter(None, (self._ranking(), self._rare_class())))
 
     def _rare_class(self) -> str:
-        if self.areas is None:
+        if self.areas is None or not self.table.set_index("method")["tied_with_best"]["baseline"]:
             return ""
         best = self.areas.best()
         area, lead = self.areas.error[best], "With a class this rare, the error rate says little."
@@ -115,6 +115,8 @@ class Comparison:
         verdicts = np.where(table["tied_with_best"], "tied", "worse")
         table["tied_with_best"] = ["best", *verdicts[1:]]
         table["p_value"] = ["", *map(p_value, table["p_value"][1:])]
+        if not table["settings"].any():
+            del table["settings"]
         headings = {
             "method": "Method",
             "error": self.scores.metric.name,

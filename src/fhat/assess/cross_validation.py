@@ -102,10 +102,10 @@ class CrossValidation:
 
 def require_fit(value: Any, caller: str) -> Fit:
     if not isinstance(value, Fit):
-        raise SettingError(
-            f"{caller} needs a fit, not a {type(value).__name__}. "
-            'Make one first, as in fh.lm("y ~ x", data).'
-        )
+        remedy = 'Make one first, as in fh.lm("y ~ x", data).'
+        if hasattr(value, "best_method"):
+            remedy = "Pass its `.best`, or one of its `.fits`."
+        raise SettingError(f"{caller} needs a fit, not a {type(value).__name__}. {remedy}")
     return value
 
 

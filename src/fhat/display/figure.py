@@ -99,7 +99,9 @@ def _draw(chart: Chart, axes: Axes) -> None:
             axes.set(**{f"{name}lim": limits})
         if dated and ticks is None:
             _show_dates(axis)
-    if chart.x_ticks and _are_crowded(list(map(len, chart.x_ticks.values())), chart.size[0]):
+    if chart.x_ticks is None and chart.frame == "axes" and not (chart.log_x or chart.x_dates):
+        _space_numbers(axes, chart)
+    if chart.x_ticks and _are_crowded([*map(len, chart.x_ticks.values())], chart):
         axes.tick_params(axis="x", labelrotation=45, labelrotation_mode="xtick")
     if chart.frame == "none":
         axes.set_axis_off()
@@ -114,10 +116,22 @@ def _show_dates(axis: Any) -> None:
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
 
-def _are_crowded(lengths: list[int], inches: float) -> bool:
+def _room(chart: Chart) -> float:
+    """About how many characters fit along the x axis."""
+    return 10.5 * (chart.size[0] - 0.5) - max(map(len, (chart.y_ticks or {}).values()), default=0)
+
+
+def _are_crowded(lengths: list[int], chart: Chart) -> bool:
     """Whether level labels of these lengths would touch, all together or in some pair."""
     widest_pair = max(map(sum, pairwise(lengths)), default=0)
-    return sum(lengths) > 9 * inches or widest_pair / 2 * len(lengths) > 11 * inches
+    return sum(lengths) > 9 * chart.size[0] or widest_pair / 2 * len(lengths) > _room(chart)
+
+
+def _space_numbers(axes: Axes, chart: Chart) -> None:
+    """matplotlib leaves room for about four digits at each tick."""
+    longest = max((len(f"{tick:.10g}") for tick in axes.get_xticks()), default=0)
+    if longest > 4 and isinstance(axes.xaxis.get_major_locator(), ticker.AutoLocator):
+        axes.locator_params("x", nbins=max(int(_room(chart) / (longest + 1)), 2))
 
 
 def _legend_place(chart: Chart) -> dict[str, Any]:

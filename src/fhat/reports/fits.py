@@ -15,6 +15,7 @@ from fhat.display.chart import Chart
 from fhat.display.numbers import number
 from fhat.display.values import Block, Doubt, Text
 from fhat.errors import FhatError, FhatWarning, NotAvailableError, count, listing
+from fhat.models.baseline import Baseline
 from fhat.reports.sections import Section, sections
 
 
@@ -40,14 +41,16 @@ def _(result: Comparison) -> list[Section]:
     details = [block for block in others if block not in elsewhere]
     ranked = {label: result.fits[label].tuning for label in result.table["method"]}
     curves = [chart for label, tuning in ranked.items() if tuning for chart in tuning.charts(label)]
-    best = result.best
+    best, name = result.best, result.best_method
+    pictures = [] if name == "baseline" else _pictures(best)
+    sharpest = name if result.areas is None else list(result.fits)[result.areas.best()]
     return [
         Section("", doubts),
         Section("Ranking", [ranking], result.charts()),
         Section("How it was judged", details),
-        Section(f"The best method: {result.best_method}", _body(best), _pictures(best)),
-        *_held_out_classes(result.validations[result.best_method]),
+        Section(f"The best method: {name}", _body(best), pictures),
         *_checks(best),
+        *_held_out_classes(result.validations[sharpest]),
         Section("Tuning on all rows", charts=[replace(c, size=(3.8, 3.1)) for c in curves]),
         _rows_used(result.n, result.notes, result.doubts),
     ]
@@ -66,12 +69,16 @@ def _pictures(fit: Fit) -> list[Chart]:
 
 
 def _held_out_classes(validation: CrossValidation) -> list[Section]:
-    if not validation.fit.classes:
+    if not validation.fit.classes or isinstance(validation.fit.method, Baseline):
         return []
     with suppress(FhatError), warnings.catch_warnings(action="ignore", category=FhatWarning):
         mistakes, curve = confusion(validation).summary(), roc(validation)
         blocks = [Text(mistakes.finding), mistakes.blocks[0], Text(curve.summary().finding)]
-        return [Section("Its classes on held-out rows", blocks, curve.charts())]
+        return [
+            Section(
+                f"Classes of held-out rows, by {validation.fit.method.name}", blocks, curve.charts()
+            )
+        ]
     return []
 
 
@@ -127,7 +134,7 @@ def _accuracy(result: Comparison) -> list[str]:
     verdict = ", so it is not clearly better" * bool(table.loc["baseline", "tied_with_best"])
     if result.areas is not None:
         area = number(table.loc["fit", "auc"], 3)
-        verdict = f". With a class this rare, the AUC says more: {area}, where guessing gives 0.5"
+        verdict = f". One class is rare, so see its AUC too: {area}, where guessing gives 0.5"
     return [
         f"On rows that it has not seen ({result.folds}), its {result.scores.metric.label} is "
         f"{ours}, against {plain} with no predictors{verdict}."
