@@ -126,6 +126,24 @@ def test_a_discriminant_keeps_its_direction():
     assert np.all(signs == np.sign(fit.coef["LD1"].to_numpy()))
 
 
+def test_clusters_keep_their_numbers():
+    x = np.random.default_rng(0).normal(size=(300, 1)) + 50 * (np.arange(300) % 3)[:, None]
+    fit = fh.kmeans(x, k=3, starts=2)
+    result = fh.bootstrap(fit, statistic=lambda refit: refit.centres, repeats=200)
+    # Each centre is the mean of 100 rows.
+    np.testing.assert_allclose(result.std_error, x.reshape(100, 3).std(axis=0) / 10, rtol=0.2)
+
+
+def test_a_single_cox_coefficient_is_not_taken_for_an_intercept():
+    fit = fh.cox("Surv(time, status) ~ ki", table("BrainCancer"))
+    assert fh.bootstrap(fit, repeats=5).estimate.to_dict() == fit.coef.to_dict()
+
+
+def test_a_survival_curve_needs_a_statistic():
+    with pytest.raises(fh.FhatError, match="Say what to bootstrap"):
+        fh.bootstrap(fh.kaplan_meier("Surv(time, status) ~ sex", table("BrainCancer")))
+
+
 @pytest.mark.parametrize(
     "search", [lambda f, d: fh.step(fh.lm(f, d)), lambda f, d: fh.subset(f, d, size=2)]
 )

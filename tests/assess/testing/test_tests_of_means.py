@@ -110,6 +110,12 @@ def test_tukey_of_two_groups_is_the_t_test_of_the_adjusted_difference():
     assert_allclose(found[names].astype(float), expected[names].astype(float), rtol=1e-6)
 
 
+def test_a_dict_of_groups_may_differ_in_size():
+    groups = {"a": [1, 2, 3], "b": [2, 3, 5, 6], "c": [7, 9]}
+    expected = stats.tukey_hsd(*groups.values()).pvalue[np.triu_indices(3, 1)]
+    np.testing.assert_allclose(fh.tukey(groups).tidy()["p_value"], expected, rtol=1e-6)
+
+
 def test_numbers_that_label_groups():
     assert fh.tukey("mpg ~ origin", table("Auto")).tidy()["term"].tolist() == ["2-1", "3-1", "3-2"]
 

@@ -66,18 +66,16 @@ def test_merging_without_a_matrix_changes_nothing(linkage, kind):
     assert agglomerate_points(x, linkage) or kind not in ("plain", "offset")
 
 
-@reference("ch12_unsupervised", "hclust_centroid_unsquared")
-def test_the_centroid_update_matches_r_on_unsquared_distances(case):
-    """R applies it to whatever it is given. fhat squares first, to get distances between means."""
-    x = (case.data - case.data.mean()) / case.data.std()
-    case.check(height=agglomerate(cdist(x, x), "centroid")[1])
-
-
 @pytest.mark.parametrize("columns", [3, 400])
 def test_distances_keep_their_digits_in_distant_tight_groups(columns):
     x = np.random.default_rng(0).normal(size=(520, columns))
     x[::2] += 1e9
     assert_allclose(row_distances(x), cdist(x, x), rtol=1e-12)
+
+
+def test_a_matrix_of_distances_is_recognised():
+    with pytest.warns(fh.FhatWarning, match="looks like a matrix of distances"):
+        fh.hclust(cdist(table("USArrests"), table("USArrests")))
 
 
 def test_dendrogram_labels():

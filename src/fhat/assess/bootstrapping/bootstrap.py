@@ -157,6 +157,11 @@ def _of_fit(
             f"The components or clusters of {fit.method.name} have no fixed sign or order. Say "
             "what to bootstrap, as in statistic=lambda fit: fit.glance()."
         )
+    elif fit.design.task == "survival" and not hasattr(fit, "coef"):
+        raise SettingError(
+            f"A {fit.method.name} fit has no coefficients or hazard ratios. Say what to bootstrap, "
+            "as in statistic=lambda fit: fit.glance()."
+        )
     elif new is None and _has_telling_coefficients(fit):
         extract, name = statistics.figures_of, "coefficients"
     else:
@@ -187,7 +192,7 @@ def _of_fit(
 def _has_telling_coefficients(fit: Fit) -> bool:
     """An intercept alone says nothing of a model that has predictors."""
     coef = getattr(fit, "coef", None)
-    return coef is not None and (len(coef) > fit.design.intercept or not fit.design.sources)
+    return coef is not None and (set(coef.index) != {"(Intercept)"} or not fit.design.sources)
 
 
 def _require_estimate(estimate: Figures, repeats: int) -> None:

@@ -139,7 +139,9 @@ def _outcome(fit: Fit) -> str:
         return f"Probability that {fit.design.response} is {event}"
     if fit.classes:
         return f"Probability of each {fit.design.response}"
-    return "Log relative hazard" if fit.design.task == "survival" else fit.design.response
+    if fit.design.task == "survival":
+        return "Log relative hazard" if hasattr(fit, "coef") else "Risk score"
+    return fit.design.response
 
 
 def _limits(curves: list[Curve]) -> tuple[float, float] | None:

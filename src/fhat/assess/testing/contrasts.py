@@ -118,6 +118,9 @@ def _linear_fit(first: Any, data: Any) -> Fit:
         if data is not None:
             first, data = "value ~ group", {"value": first, "group": pd.Categorical(data)}
         else:
+            if isinstance(first, Mapping):  # Groups may differ in size.
+                padded = {name: pd.Series(np.asarray(values)) for name, values in first.items()}
+                first = pd.DataFrame(padded)
             names, values, _ = numeric_columns(first)
             _require_groups("group", len(names))
             codes = np.nonzero(~np.isnan(values))[1]
@@ -222,8 +225,8 @@ def tukey(
 ) -> Contrasts:
     """Tukey's honest significant differences between all pairs of group means.
 
-    Pass "y ~ group" and a table, an `lm` fit, or a table with a column per group. `term` names the
-    factor if there are several; its means are then adjusted for the other terms.
+    Pass "y ~ group" and a table, an `lm` fit, or a table or dict with a column per group. `term`
+    names the factor if there are several; its means are then adjusted for the other terms.
 
     >>> import fhat as fh
     >>> pairs = fh.tukey("Sepal.Width ~ Species", fh.datasets.load("iris")).tidy()

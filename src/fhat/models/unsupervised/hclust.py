@@ -69,10 +69,20 @@ class Hclust:
             )
         _check_k(self.k or 1, n)
         scaling = Scaling.of(sample.x, self.scale)
-        doubts = scaling.doubts(sample.design.columns)
+        doubts = scaling.doubts(sample.design.columns) + _distance_doubts(sample.x)
         points = _points(sample, scaling, correlation)
         tree = _tree(points, self.linkage, correlation)
         return HclustModel(tree, scaling, correlation, points, self.k, doubts)
+
+
+def _distance_doubts(x: Floats) -> tuple[str, ...]:
+    """R's hclust takes distances, so a user may pass them here too."""
+    if len(x) < 3 or len(x) != x.shape[1] or x.diagonal().any() or not np.allclose(x, x.T):
+        return ()
+    return (
+        "This looks like a matrix of distances, but hclust takes each row as a point. "
+        "Pass the rows that the distances were measured on.",
+    )
 
 
 def _tree(points: Floats, linkage: str, correlation: bool) -> Tree:

@@ -1,6 +1,6 @@
 """K-means clustering (ISL section 12.4.1)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -174,6 +174,18 @@ class KMeansModel:
 
     def answer(self, fit: Fit, rows: Sample) -> pd.Series:
         return pd.Series(self.predict(rows), name="cluster")
+
+    def aligned_with(self, other: "KMeansModel") -> "KMeansModel":
+        """With the clusters in the order that best matches the other model's."""
+        from scipy.optimize import linear_sum_assignment
+        from scipy.spatial.distance import cdist
+
+        own = other.scaling(self.scaling.restored(self.means))
+        matched = linear_sum_assignment(cdist(other.means, own, "sqeuclidean"))[1]
+        order = np.append(matched, np.setdiff1d(np.arange(len(own)), matched))
+        return replace(
+            self, means=self.means[order], sizes=self.sizes[order], within=self.within[order]
+        )
 
     @fit_property
     def clusters(self, fit: Fit) -> pd.Series:
