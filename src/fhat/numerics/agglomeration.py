@@ -202,7 +202,7 @@ def _visit(columns: Floats, rows: Ints, gaps: Floats, first: int, stop: int) -> 
     """Prim's steps. Rows fill the places from the last down, each with its gap when visited."""
     squares = np.empty(first)
     for left in range(first, stop, -1):
-        _squares_to(columns, left, np.intp(0), squares[:left])
+        _squares_to(columns, left, 0, squares[:left])
         for at in range(left):
             gaps[at] = min(gaps[at], squares[at])
         found, last = _first_smallest(gaps[:left]), left - 1
@@ -259,7 +259,7 @@ def _merge_centroids(
                 columns[j, a] += (columns[j, b] - columns[j, a]) * sizes[b] / sizes[a]
             columns[0, b] = gaps[b] = np.inf
             if code == _CENTROID:
-                _to_clusters(code, columns, sizes, a, np.intp(0), found[:a])
+                _to_clusters(code, columns, sizes, a, 0, found[:a])
                 for at in range(a):
                     if found[at] < gaps[at]:
                         nearest[at], gaps[at] = a, found[at]

@@ -73,7 +73,7 @@ def samples_of(first: Any, second: Any, groups: Any, paired: Any) -> Samples:
             )
         found = replace(found, first=found.first - found.second, second=None, paired=True)
     parts = (part for part in (found.first, found.second) if part is not None)
-    if gaps := sum(np.count_nonzero(np.isnan(part)) for part in parts):
+    if gaps := sum(int(np.count_nonzero(np.isnan(part))) for part in parts):
         what = count(gaps, "incomplete pair" if found.paired else "missing value")
         note = f"{what} left out{'' if found.single else ', each from its own column only'}."
         found = replace(found, notes=(*found.notes, note))
@@ -144,7 +144,7 @@ def _matrix(columns: dict[str, Column], frame: Frame) -> Floats:
 
 def _of_formula(text: str, frame: Frame, groups: Any) -> Samples:
     left, right = sides(text)
-    grouping: list[str] = []
+    grouping: tuple[str, ...] = ()
     if left is None:
         left = right
     else:
