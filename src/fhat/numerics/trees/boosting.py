@@ -49,6 +49,7 @@ class _Work(NamedTuple):
     sums: Array  # (leaves, channels, bins)
     leaves: Array  # the bits of the best split's gain, its column and bin, and the leaf's node
     steps: Floats
+    fours: Array  # the bins of four columns to a word, which one load fetches
 
 
 def boost(
@@ -71,6 +72,7 @@ def boost(
         np.empty((slots, channels, len(bins.values)), np.int64),
         np.empty((slots, 4), np.int64),
         np.empty(2 * _TALLIES * slots),
+        _in_fours(bins.codes),
     )
     per_level = (
         np.empty(most_levels, np.uint32),
@@ -87,6 +89,12 @@ def boost(
         _boost(bins, response, relative, plan, first, scores, gains, work, per_level, buffers)
         parts.append(Trees.of_buffers(buffers, bins.levels))
     return Trees.join(parts), gains, scores
+
+
+def _in_fours(codes: Array) -> Array:
+    groups, n = len(codes) // 4, codes.shape[1]
+    by_row = codes[: 4 * groups].reshape(groups, 4, n).transpose(0, 2, 1)
+    return frozen(np.ascontiguousarray(by_row, "<u2").view("<i8")[..., 0], np.int64)
 
 
 @bare_helper
@@ -126,30 +134,39 @@ def _residuals(
 
 
 @subroutine
-def _histogram(bins: Coded, rows: Array, size: int, amounts: Array, out: Array) -> None:
+def _histogram(
+    bins: Coded, fours: Array, rows: Array, size: int, amounts: Array, out: Array
+) -> None:
     """Per column, the sum of `amounts` over each bin and those before it."""
-    codes, bounds, columns = bins.codes, bins.bounds, len(bins.levels)
-    for at in range(len(out)):
-        out[at] = 0
-    for j in range(0, columns - 3, 4):  # Four at a time share the loads of a row and its amount.
-        a, b, c, d = codes[j], codes[j + 1], codes[j + 2], codes[j + 3]
-        to_a, to_b = out[bounds[j] :], out[bounds[j + 1] :]
-        to_c, to_d = out[bounds[j + 2] :], out[bounds[j + 3] :]
-        for i in range(size):
-            row, amount = rows[i], amounts[i]
-            in_a, in_b, in_c, in_d = a[row], b[row], c[row], d[row]
-            to_a[in_a] += amount
-            to_b[in_b] += amount
-            to_c[in_c] += amount
-            to_d[in_d] += amount
-    for j in range(columns):
-        own, total = out[bounds[j] : bounds[j + 1]], 0
-        if j >= columns - columns % 4:
+    codes, bounds = bins.codes, bins.bounds
+    for first in range(0, len(codes), 4):
+        last = min(first + 4, len(codes))
+        group = out[bounds[first] : bounds[last]]
+        for at in range(len(group)):
+            group[at] = 0
+        if last - first == 4:
+            words, second = fours[first // 4], out[bounds[first + 1] :]
+            third, fourth = out[bounds[first + 2] :], out[bounds[first + 3] :]
             for i in range(size):
-                own[codes[j, rows[i]]] += amounts[i]
-        for at in range(len(own)):
-            total += own[at]
-            own[at] = total
+                word, amount = words[rows[i]], amounts[i]
+                group[np.uint16(word)] += amount
+                second[np.uint16(word >> 16)] += amount
+                third[np.uint16(word >> 32)] += amount
+                fourth[np.uint16(word >> 48)] += amount
+        for j in range(first, last):
+            own, total = out[bounds[j] : bounds[j + 1]], 0
+            if last - first < 4:
+                for i in range(size):
+                    own[codes[j, rows[i]]] += amounts[i]
+            for at in range(len(own)):
+                total += own[at]
+                own[at] = total
+
+
+@bare_helper
+def _as_float(whole: int) -> float:
+    """Of a size under 2**51, by its bits: AVX2 cannot convert a vector of 64-bit integers."""
+    return integer(whole + 0x4338 * 2**48).view(np.float64) - 1.5 * 2.0**52
 
 
 @subroutine
@@ -168,8 +185,8 @@ def _best_cut(sums: Array, start: int, stop: int, bits: int, least: int) -> tupl
     top = 0
     for at in range(len(packed)):
         count = packed[at] & ones
-        left = float(weighed[at] if len(sums) > 1 else count)
-        excess = float(packed[at] >> bits) * weight - total * left
+        left = _as_float(weighed[at] if len(sums) > 1 else count)
+        excess = _as_float(packed[at] >> bits) * weight - total * left
         gain = np.float64(excess * excess / (left * (weight - left) * weight))
         allowed = (count >= least) & (count <= rows - least)
         top = max(top, (gain.view(np.int64) | places) - at if allowed else 0)
@@ -236,7 +253,7 @@ def _pack(
         total += abs(slopes[i, 0])
     if total <= least * len(slopes):
         return 0.0
-    scale = float(1 << (61 - bits)) / max(total, 1e-280)
+    scale = float(1 << min(61 - bits, 50)) / max(total, 1e-280)
     for i in range(len(slopes)):
         out[0, i] = (int(slopes[i, 0] * scale) << bits) + 1
     if len(weights) == 0:
@@ -290,7 +307,7 @@ def _split_rows(
 @bare_helper
 def _share_out(bins: Coded, old: int, new: int, fewer_right: bool, work: _Work) -> None:
     """Part a leaf's histogram between its children, by tallying only the smaller."""
-    bag, chosen, amounts, _, where, sums, _, _ = work
+    bag, chosen, amounts, _, where, sums, _, _, fours = work
     smaller, found = np.uint8(new if fewer_right else old), np.uint64(0)
     for i in range(amounts.shape[2]):
         chosen[found] = i
@@ -301,7 +318,7 @@ def _share_out(bins: Coded, old: int, new: int, fewer_right: bool, work: _Work) 
         chosen[i] = bag[chosen[i]]
     for channel in range(sums.shape[1]):
         left, right = sums[old, channel], sums[new, channel]
-        _histogram(bins, chosen, size, amounts[1, channel], right)
+        _histogram(bins, fours, chosen, size, amounts[1, channel], right)
         for place in range(len(left)):
             few, many = right[place], left[place] - right[place]
             left[place], right[place] = (many, few) if fewer_right else (few, many)
@@ -341,7 +358,7 @@ def _boost(
     buffers: tuple,
 ) -> None:
     column, child, number, sides, _, starts = buffers
-    bag, chosen, amounts, slopes, where, sums, leaves, steps = work
+    bag, chosen, amounts, slopes, where, sums, leaves, steps, fours = work
     bits = int(np.log2(plan.drawn)) + 1
     for tree in range(len(starts) - 1):
         k, root, byte = tree % len(scores), starts[tree, 0], starts[tree, 1]
@@ -357,7 +374,7 @@ def _boost(
         for row in range(len(where)):
             where[row] = 0
         for channel in range(sums.shape[1]):
-            _histogram(bins, bag, plan.drawn, amounts[0, channel], sums[0, channel])
+            _histogram(bins, fours, bag, plan.drawn, amounts[0, channel], sums[0, channel])
         _best_split(bins, sums[0], bits, plan.min_leaf, per_level, leaves[0])
         leaves[0, 3], size = root, 1
         for new in range(1, plan.splits + 1):
