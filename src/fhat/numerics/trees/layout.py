@@ -13,6 +13,7 @@ from fhat.numerics.trees.primitives import integer, side_of, subroutine
 
 LEAF = -1
 _MOST_SWEPT_NODES = 31  # Up to this size, one vector pass per split beats following each row.
+_IN_STEP = 16  # rows
 _STEPS_AT_A_TIME = 1 << 25  # rows times trees, between looks at Ctrl-C
 _STEPS_FOR_THREADS = 1 << 17
 _FORMS = [
@@ -81,12 +82,11 @@ class Trees:
 
     @classmethod
     def join(cls, parts: Sequence["Trees"]) -> "Trees":
-        arrays = [
+        column, child, number, sides, shares = (
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("column", "child", "number", "sides", "shares")
-        ]
+        )
         steps = [parts[0].starts[:1], *(np.diff(part.starts, axis=0) for part in parts)]
-        column, child, number, sides, shares = arrays
         starts = np.cumsum(np.concatenate(steps), axis=0)
         return cls(column, child, number, sides, shares, starts, parts[0].levels)
 
@@ -95,8 +95,7 @@ class Trees:
         """A copy of the part of `empty_buffers` that a kernel filled."""
         column, child, number, sides, shares, starts = buffers
         nodes, size, mixed = starts[-1]
-        per_node = [values[:nodes].copy() for values in (column, child, number)]
-        column, child, number = per_node
+        column, child, number = (values[:nodes].copy() for values in (column, child, number))
         return cls(
             column, child, number, sides[:size].copy(), shares[:mixed].copy(), starts, levels
         )
@@ -116,7 +115,7 @@ class Trees:
         self.require_columns(x)
         last = len(self) if last is None else last
         reached = np.empty((last - first, x.shape[1]), np.uint32)
-        _find_leaves(self.arrays, first, frozen(x), reached, np.empty(x.shape[1], np.uint32))
+        _find_leaves(self.arrays, first, frozen(x), reached, np.arange(x.shape[1], dtype=np.uint32))
         return reached
 
     def sums(self, x: Floats, stages: Sequence[int] | None = None, cycle: int = 1) -> Floats:
@@ -132,12 +131,13 @@ class Trees:
         def fill(rows: slice) -> None:
             block = frozen(x[:, rows])
             size = block.shape[1]
-            total, work, done = np.zeros((size, sums.shape[2])), np.empty((2, size), np.uint32), 0
+            total, done = np.zeros((size, sums.shape[2])), 0
+            every, at = np.arange(size, dtype=np.uint32), np.empty(size, np.uint32)
             for place, stage in enumerate(stages):
                 while done < stage:
                     stop_if_cancelled()
                     last = min(stage, done + _STEPS_AT_A_TIME // size)
-                    _add_trees(arrays, done, last, block, work[0], work[1], total)
+                    _add_trees(arrays, done, last, block, every, at, total)
                     done = last
                 sums[place, rows] = total
 
@@ -146,7 +146,7 @@ class Trees:
 
     def blocks(self, m: int) -> list[slice]:
         """Few rows at a time keep them in the cache; many make it worth loading a large tree."""
-        most = 1024 if len(self.column) <= _MOST_SWEPT_NODES * len(self) else 8192
+        most = 1024 if len(self.column) <= _MOST_SWEPT_NODES * len(self) else 16384
         pieces = -(-m // most)
         if m * len(self) > _STEPS_FOR_THREADS:
             pieces += pieces % 2
@@ -184,7 +184,7 @@ def out_of_bag(
         block, truth, weight = (frozen(values[..., rows], float) for values in (x, y, weights))
         size = len(truth)
         total, state = np.zeros((size, trees.outputs)), np.zeros((2, size))
-        tallies, work = np.zeros((len(trees), 2)), np.empty((3, size), np.uint32)
+        tallies, work = np.zeros((len(trees), 2)), np.empty((2, size), np.uint32)
         _add_out_of_bag(
             arrays, bits, rows.start, block, truth, weight, classify, work, total, state, tallies
         )
@@ -214,40 +214,44 @@ def _stays_in_bounds(arrays: tuple) -> bool:
 
 
 @subroutine
-def _follow(arrays: tuple, tree: int, x: Floats, active: Array, size: int, at: Array) -> None:
-    """Send the rows `active[:size]` to their leaves, a step at a time, so that waits overlap."""
+def _follow(arrays: tuple, tree: int, x: Floats, rows: Array, size: int, at: Array) -> None:
+    """Put in `at[:size]` the leaves of `rows[:size]`.
+
+    A few rows step down together, so that their waits for memory overlap. One that has reached its
+    leaf steps in place, which costs less than a branch.
+    """
     column, child, number, sides, _, starts, levels = arrays
     root, first_byte = np.uint64(starts[tree, 0]), starts[tree, 1]
+    has_factors = starts[tree + 1, 1] > first_byte  # Without any, the loop has no branch.
     for i in range(size):
-        at[active[i]] = 0
-    if column[root] == LEAF:
-        return
-    while size > 0:
-        moving = np.uint64(0)
-        for i in range(size):
-            row = active[i]
-            node = root + at[row]
-            split = np.uint32(column[node])
-            if levels[split]:
-                right = side_of(sides, first_byte + int(number[node]), int(x[split, row]))
-            else:
-                right = x[split, row] >= number[node]
-            reached = np.uint32(child[node] + right)
-            at[row], active[moving] = reached, row
-            moving += np.uint64(column[root + reached] != LEAF)
-        size = integer(moving)
+        at[i] = 0
+    for first in range(0, size, _IN_STEP):
+        moving = -1
+        while moving:
+            moving = 0
+            for i in range(np.uint64(first), np.uint64(min(first + _IN_STEP, size))):
+                node = root + at[i]
+                if_split = ~(column[node] >> 31)  # every bit set, or none at a leaf
+                split = np.uint32(column[node] & if_split)
+                value = x[split, rows[i]]
+                if has_factors and levels[split] & if_split:
+                    right = side_of(sides, first_byte + int(number[node]), int(value))
+                else:
+                    right = value >= number[node]
+                at[i] += (child[node] + right - at[i]) & if_split
+                moving |= if_split
 
 
 @subroutine
-def _descend(arrays: tuple, tree: int, x: Floats, active: Array, at: Array) -> None:
-    """Send every row to its leaf."""
+def _descend(arrays: tuple, tree: int, x: Floats, rows: Array, at: Array) -> None:
+    """Send every row to its leaf. `rows` counts them from 0."""
     column, child, number, sides, _, starts, levels = arrays
     root, m = starts[tree, 0], len(at)
-    for i in range(m):
-        active[i], at[i] = i, 0
     if starts[tree + 1, 0] - root > _MOST_SWEPT_NODES:
-        _follow(arrays, tree, x, active, m, at)
+        _follow(arrays, tree, x, rows, m, at)
         return
+    for i in range(m):
+        at[i] = 0
     for node in range(root, starts[tree + 1, 0]):
         split, here = column[node], np.uint32(node - root)
         if split == LEAF:
@@ -265,9 +269,9 @@ def _descend(arrays: tuple, tree: int, x: Floats, active: Array, at: Array) -> N
 
 
 @bare_kernel
-def _find_leaves(arrays: tuple, first: int, x: Floats, reached: Array, active: Array) -> None:
+def _find_leaves(arrays: tuple, first: int, x: Floats, reached: Array, rows: Array) -> None:
     for i in range(len(reached)):
-        _descend(arrays, first + i, x, active, reached[i])
+        _descend(arrays, first + i, x, rows, reached[i])
 
 
 @bare_helper
@@ -283,11 +287,11 @@ def _add_shares(arrays: tuple, tree: int, leaf: int, total: Floats, row: np.uint
 
 @bare_kernel
 def _add_trees(
-    arrays: tuple, first: int, last: int, x: Floats, active: Array, at: Array, total: Floats
+    arrays: tuple, first: int, last: int, x: Floats, rows: Array, at: Array, total: Floats
 ) -> None:
     _, _, number, _, shares, starts, _ = arrays
     for tree in range(first, last):
-        _descend(arrays, tree, x, active, at)
+        _descend(arrays, tree, x, rows, at)
         if shares.shape[1] > 1:
             for i in range(len(at)):
                 _add_shares(arrays, tree, at[i], total, np.uint32(i))
@@ -313,26 +317,26 @@ def _add_out_of_bag(
 ) -> None:
     """`state` has each row's count of trees and its loss; `tallies` the running loss and weight."""
     number, starts = arrays[2], arrays[5]
-    rows, active, at = work[0], work[1], work[2]
+    rows, at = work[0], work[1]
     all_loss = all_weight = 0.0
     for tree in range(len(left_out)):
         size, bits = integer(0), left_out[tree]
         for i in range(len(y)):
-            rows[size] = active[size] = i
+            rows[size] = i
             size += side_of(bits, integer(0), first_row + i)
-        _follow(arrays, tree, x, active, size, at)
+        _follow(arrays, tree, x, rows, size, at)
         for i in range(size):
             row = rows[i]
             all_weight += weights[row] * (state[0, row] == 0)
             state[0, row] += 1
             if total.shape[1] > 1:
-                _add_shares(arrays, tree, at[row], total, row)
+                _add_shares(arrays, tree, at[i], total, row)
                 likeliest = 0
                 for k in range(total.shape[1]):
                     likeliest = k if total[row, k] > total[row, likeliest] else likeliest
                 miss = 1.0 * (likeliest != y[row])
             else:
-                total[row, 0] += number[starts[tree, 0] + at[row]]
+                total[row, 0] += number[starts[tree, 0] + at[i]]
                 mean = total[row, 0] / state[0, row]
                 miss = (1.0 * (mean > 0.5) if classify else mean) - y[row]
             loss = weights[row] * miss * miss
