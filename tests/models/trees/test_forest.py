@@ -29,6 +29,12 @@ def test_the_important_predictors_are_rs(case):
     assert fh.importance(fit).table.iloc[:2, 0].tolist() == case.expect["top_two_by_permutation"]
 
 
+def test_predictors_with_few_values_are_not_overfitted():
+    # ranger(wage ~ ., num.trees = 200, respect.unordered.factors = "order") has 1211 out of bag.
+    formula = "wage ~ year + age + maritl + race + education + jobclass + health"
+    assert fh.forest(formula, table("Wage"), trees=200).oob_error == pytest.approx(1211, rel=0.02)
+
+
 def test_the_defaults_are_rs():
     numbers, classes = (
         fh.forest(f"{y} ~ .", table("Hitters"), trees=1) for y in ("Hits", "League")

@@ -33,7 +33,7 @@ _FEWEST_POOLS, _MOST_POOLS = 48, 256
 
 
 class Rules(NamedTuple):
-    mtry: int  # how many columns each node draws
+    mtry: int  # how many columns each node draws; if none of them can split it, it is a leaf
     exact: bool = True  # if not, a large node pools neighbouring ranks
     min_leaf: int = 1  # rows
     min_split: int = 2  # rows
@@ -314,15 +314,13 @@ def _best_split(
 ) -> tuple[float, int, int]:
     """The best gain, its column or LEAF, and which of the two trial buffers describes it.
 
-    If no drawn column can split the node, more are drawn. For numbers or two classes, a factor's
-    best subset is a run of its levels in order of their mean. With more classes, and too many
-    levels to try every subset, each class's share gives an order.
+    For numbers or two classes, a factor's best subset is a run of its levels in order of their
+    mean. With more classes, and too many levels to try every subset, each class's share gives an
+    order.
     """
     _, trials, gains, mask, columns, _, _ = work
     m, chosen, free = len(rows), LEAF, 0
-    for tried in range(len(columns)):
-        if tried >= rules.mtry and chosen != LEAF:
-            break
+    for tried in range(rules.mtry):
         other = tried + int(uniform(draws + tried) * (len(columns) - tried)) if draws else tried
         columns[tried], columns[other] = columns[other], columns[tried]
         j, by = integer(columns[tried]), -1
@@ -430,11 +428,8 @@ def _grow(
                 neighbours[at, 0], neighbours[at, 1] = below, above
             removed[j] += gain
             child[at] = nodes - root
-            waiting[depth, 0], waiting[depth, 1] = nodes + 1, start + lefts
-            waiting[depth + 1, 0], waiting[depth + 1, 1], waiting[depth + 1, 2] = (
-                nodes,
-                start,
-                start + lefts,
-            )
+            later, sooner, middle = waiting[depth], waiting[depth + 1], start + lefts
+            later[0], later[1], later[2] = nodes + 1, middle, stop
+            sooner[0], sooner[1], sooner[2] = nodes, start, middle
             nodes, depth = nodes + 2, depth + 2
         starts[tree + 1, 0], starts[tree + 1, 1], starts[tree + 1, 2] = nodes, byte, mixed
