@@ -74,6 +74,8 @@ def test_two_classes_recover_their_probabilities():
     assert np.mean(np.abs(bounds["fit"] - chance)) < 0.05
     assert covered(bounds, chance) > 0.9
     assert_allclose(fit.posterior(x).mean(axis=1), fit.predict_proba(x)[True])
+    with pytest.raises(fh.SettingError, match='Use interval="credible"'):
+        fit.predict(x, interval="prediction")
 
 
 def test_means_and_bounds_are_those_of_the_draws():

@@ -114,6 +114,16 @@ def test_close_values_are_split_and_the_rule_says_where(low, high, rule):
         assert_allclose(each.predict({"x": [low, high]}), [0, 1], atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("step", "cut"),
+    [("30s", "2024-03-01 00:09:45"), ("1D", "2024-03-20 12:00"), ("2D", "2024-04-09")],
+)
+def test_a_cut_between_dates_is_shown_as_a_date(step, cut):
+    when = pd.date_range("2024-03-01", periods=40, freq=step)
+    fit = fh.tree("y ~ .", pd.DataFrame({"sold on": when, "y": np.arange(40) // 20}), leaves=2)
+    assert fit.nodes["rule"][2] == f"`sold on` < {cut}"
+
+
 def test_offsets_in_predictors_and_response_cost_nothing():
     data = hard("offset")
     moved = data.assign(t1=data["t1"] - 1.7e9, t2=data["t2"] - 1.7e9, y=data["y"] + 1e9)
@@ -219,13 +229,22 @@ def test_bad_settings_are_refused(settings, words):
         fh.tree("Sales ~ .", table("Carseats"), **settings)
 
 
-def test_no_labels_overlap_in_a_drawing_of_27_leaves():
-    data = table("Carseats").assign(Sales=lambda d: np.where(d["Sales"] > 8, "Yes", "No"))
-    figure = fh.tree("Sales ~ .", data, leaves="all").plot()
+def drawn_texts(fit):
+    figure = fit.plot()
     figure.draw_without_rendering()
     boxes = [text.get_window_extent() for text in figure.axes[0].texts]
-    assert len(boxes) == 53
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    return [text.get_text() for text in figure.axes[0].texts]
+
+
+def test_no_labels_overlap_in_a_drawing_of_27_leaves():
+    data = table("Carseats").assign(Sales=lambda d: np.where(d["Sales"] > 8, "Yes", "No"))
+    assert len(drawn_texts(fh.tree("Sales ~ .", data, leaves="all"))) == 53
+
+
+def test_a_drawing_names_long_levels_in_full():
+    fit = fh.tree("wage ~ education + maritl + age", table("Wage"), leaves=25, min_gain=0)
+    assert drawn_texts(fit)[0] == "education\nis not 4. College Grad\nnor 5. Advanced Degree"
 
 
 def test_regions_are_drawn_with_each_leafs_mean():

@@ -16,13 +16,8 @@ from fhat.display.chart import Chart, Line, Mark, Rule
 from fhat.display.numbers import number
 from fhat.display.values import Block, Facts
 from fhat.errors import SettingError, UnsuitableError, count
-from fhat.models.trees.predictors import (
-    by_predictor,
-    columns_of,
-    predictors_of,
-    ranking_chart,
-    ranking_table,
-)
+from fhat.models.trees.importance import by_predictor, ranking_chart, ranking_table
+from fhat.models.trees.predictors import columns_of, predictors_of
 from fhat.numerics.arrays import Floats, centre_and_spread, reciprocal_or_zero
 from fhat.numerics.randomness import Seed, generator
 from fhat.numerics.threads import parallel_map, row_blocks
@@ -170,12 +165,14 @@ class BartModel:
         chance = self._over_draws(rows, lambda draws: ndtr(self.centre + draws).mean(axis=0))
         return np.column_stack([1 - chance, chance])
 
-    def interval(self, rows: Sample, kind: str, level: float) -> tuple[Floats, Floats] | None:
+    def interval(self, rows: Sample, kind: str, level: float) -> tuple[Floats, Floats]:
         tails = (1 - level) / 2, (1 + level) / 2
         if kind != "prediction":
             bounds = self._over_draws(rows, lambda draws: np.quantile(draws, tails, axis=0))
         elif rows.n_classes:
-            return None
+            raise SettingError(
+                'A class has no prediction interval. Use interval="credible" for its probability.'
+            )
         else:
             sds = self.kept[:, None] / self.scale
             bounds = self._over_draws(
@@ -216,14 +213,12 @@ class BartModel:
 
     def describe(self, fit: Fit) -> list[Block]:
         (draws, trees), use = self.sampled.shape_of.shape, self.variable_use(fit)
-        low, high = np.quantile(self.kept, [0.025, 0.975])
+        mean, low, high = map(number, (self.kept.mean(), *np.quantile(self.kept, [0.025, 0.975])))
         facts = {
             "Trees": f"{trees:,}, with {1 + use.sum() / trees:.1f} leaves on average",
             "Draws": f"{draws:,}, from {count(len(self.sweeps), 'chain')}",
             "Burn-in": self.burn_in,
-            _trace_label(
-                fit
-            ): f"{number(self.kept.mean())} (95% from {number(low)} to {number(high)})",
+            _trace_label(fit): f"{mean} (95% from {low} to {high})",
         }
         return [Facts(facts), ranking_table(use, "Splits on each predictor, per draw")]
 

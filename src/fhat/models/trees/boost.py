@@ -17,14 +17,8 @@ from fhat.data.sample import Sample
 from fhat.display.chart import Chart
 from fhat.display.values import Block, Facts
 from fhat.errors import DataError, count
-from fhat.models.trees.predictors import (
-    by_predictor,
-    columns_of,
-    predictors_of,
-    ranking_chart,
-    ranking_table,
-    weights_of,
-)
+from fhat.models.trees.importance import by_predictor, ranking_chart, ranking_table
+from fhat.models.trees.predictors import columns_of, predictors_of, weights_of
 from fhat.numerics.arrays import Floats
 from fhat.numerics.randomness import Seed, generator
 from fhat.numerics.trees import boosting

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from fhat.core.fit import Fit
 from fhat.core.metrics import likeliest
@@ -14,19 +15,24 @@ from fhat.data.design import Design
 from fhat.display.chart import GREY, INK, Axes, Chart, Line, Mark, Points, colour_of, literal
 from fhat.errors import NotAvailableError
 from fhat.models.trees import rules
-from fhat.models.trees.predictors import columns_of, predictors_of, shortened
+from fhat.models.trees.importance import shortened
+from fhat.models.trees.predictors import columns_of, predictors_of
 
 if TYPE_CHECKING:
     from fhat.models.trees.tree import TreeModel
 
-_INCHES_PER_LETTER, _INCHES_PER_LEVEL = 0.068, 0.58
-_LONGEST_SPLIT, _LONGEST_LEAF = 22, 14
+_INCHES_PER_LETTER, _INCHES_PER_LINE, _INCHES_PER_BRANCH = 0.068, 0.14, 0.3
+_MOST_DRAWN_LEVELS = 3
+_LONGEST_SPLIT, _LONGEST_LEAF = 24, 14
 _MOST_LABELLED_REGIONS = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
-    """Lines of text, centred on points. A `tint` is a colour and its strength, from 0 to 1."""
+    """Lines of text: centred on points in tinted boxes, or else standing on them.
+
+    A tint is a colour and its strength, from 0 to 1.
+    """
 
     x: Sequence[float]
     y: Sequence[float]
@@ -37,71 +43,88 @@ class Boxes:
         from matplotlib.colors import to_rgb
 
         for at, (x, y, lines) in enumerate(zip(self.x, self.y, self.lines, strict=True)):
-            box: dict[str, object] = {"boxstyle": "round,pad=0.25", "fc": "white", "ec": "none"}
+            style: dict[str, Any] = {"va": "bottom", "bbox": {"pad": 0.5, "fc": "white", "lw": 0}}
             if self.tints is not None:
                 colour, strength = colour_of(self.tints[at][0]), 0.08 + 0.47 * self.tints[at][1]
-                box |= {
-                    "fc": 1 - strength * (1 - np.array(to_rgb(colour))),
-                    "ec": colour,
-                    "lw": 0.6,
-                }
+                fill = 1 - strength * (1 - np.array(to_rgb(colour)))
+                box = {"boxstyle": "round,pad=0.25", "fc": fill, "ec": colour, "lw": 0.6}
+                style = {"va": "center", "bbox": box}
             text = "\n".join(map(literal, lines))
-            axes.text(x, y, text, ha="center", va="center", fontsize=8, color=INK, bbox=box)
+            axes.text(x, y, text, ha="center", fontsize=8, color=INK, **style)
 
 
-def _tints(model: "TreeModel", places: list[int]) -> list[tuple[int, float]]:
+def _leaf_tints(model: "TreeModel") -> list[tuple[int, float]]:
     """A class's colour, as strong as its lead; or one colour, as strong as the mean is high."""
-    values = model.values[places]
+    values = model.values[[place for place, _, is_leaf in rules.walk(model) if is_leaf]]
     if values.ndim == 1:
         return [(0, strength) for strength in (values - values.min()) / (np.ptp(values) or 1)]
     even = 1 / values.shape[1]
     return [*zip(likeliest(values).tolist(), (values.max(axis=1) - even) / (1 - even), strict=True)]
 
 
+def _level_lines(left: list[str], right: list[str]) -> list[str]:
+    """For levels too long to share a line: those of the side with fewer, one to a line."""
+    verb, link, names = ("is", "or", left) if len(left) <= len(right) else ("is not", "nor", right)
+    if len(names) > _MOST_DRAWN_LEVELS:
+        names = [*names[: _MOST_DRAWN_LEVELS - 1], f"{len(names) - _MOST_DRAWN_LEVELS + 1:,} more"]
+    return [f"{verb} {names[0]}", *(f"{link} {name}" for name in names[1:])]
+
+
+def _questions(model: "TreeModel", design: Design, nodes: pd.DataFrame) -> dict[int, list[str]]:
+    """The lines of text at each split, by its number."""
+    questions = {}
+    for (place, node, is_leaf), variable in zip(rules.walk(model), nodes["variable"], strict=True):
+        if is_leaf:
+            continue
+        lines = [nodes["rule"][2 * node][len(variable) + 1 :]]
+        if variable in design.levels and len(lines[0]) > _LONGEST_SPLIT:
+            lines = _level_lines(*rules.sides(model, place, design.levels[variable]))
+        questions[node] = [shortened(text, _LONGEST_SPLIT) for text in (variable, *lines)]
+    return questions
+
+
 def tree_chart(model: "TreeModel", design: Design, all_leaves: int) -> Chart:
     """Leaves are evenly spaced, so splits at one depth are at least two leaves apart."""
     nodes = rules.node_table(model, design)
     nodes["text"] = rules.value_texts(nodes, design)
-    leaves, splits = nodes[nodes["leaf"]], nodes[~nodes["leaf"]]
+    leaves, questions = nodes[nodes["leaf"]], _questions(model, design, nodes)
+    lines_at = np.full(max(map(int, nodes.index)).bit_length(), 2)  # by depth
+    for node, lines in questions.items():
+        lines_at[node.bit_length() - 1] = max(lines_at[node.bit_length() - 1], len(lines))
+    heights = -np.cumsum(_INCHES_PER_BRANCH + _INCHES_PER_LINE * lines_at)
     x = {int(node): float(at) for at, node in enumerate(leaves.index)}
-    y = {int(node): 1.0 - int(node).bit_length() for node in nodes.index}
-    across, down, questions = [], [], []
-    for node, variable in zip(map(int, splits.index[::-1]), splits["variable"][::-1], strict=True):
+    y = {int(node): heights[int(node).bit_length() - 1] for node in nodes.index}
+    across, down = [], []
+    for node in reversed(questions):
         left, right = 2 * node, 2 * node + 1
         x[node] = (x[left] + x[right]) / 2
         across += [x[left], x[left], x[right], x[right], np.nan]
         down += [y[left], y[node], y[node], y[left], np.nan]
-        condition = nodes["rule"][left][len(variable) + 1 :]
-        questions.append([shortened(text, _LONGEST_SPLIT) for text in (variable, condition)])
     answers = [
         [shortened(text, _LONGEST_LEAF) if design.classes else text, f"n={n}"]
         for text, n in zip(leaves["text"], leaves["n"], strict=True)
     ]
     letters = max(
         max(len(line) for lines in answers for line in lines) + 2,
-        max((len(line) for lines in questions for line in lines), default=0) / 2 + 1,
+        max((len(line) for lines in questions.values() for line in lines), default=0) / 2 + 1,
     )
-    tints = _tints(model, [place for place, _, is_leaf in rules.walk(model) if is_leaf])
     marks: list[Mark] = [
         Line(across, down, colour=GREY, width=1.1),
+        Boxes([x[n] for n in questions], [y[n] + 0.03 for n in questions], [*questions.values()]),
         Boxes(
-            [x[n] for n in splits.index[::-1]], [y[n] + 0.27 for n in splits.index[::-1]], questions
+            [x[n] for n in leaves.index], [y[n] for n in leaves.index], answers, _leaf_tints(model)
         ),
-        Boxes([x[n] for n in leaves.index], [y[n] for n in leaves.index], answers, tints),
     ]
     part = f", {len(leaves)} of {all_leaves:,} leaves" * (len(leaves) < all_leaves)
-    depth = -min(y.values())
+    width = max(5.2, _INCHES_PER_LETTER * letters * len(leaves))
     return Chart(
         f"Tree for {shortened(design.response, 30)}{part} (true goes left)",
         "",
         "",
         marks,
         x_limits=(-0.6, len(leaves) - 0.4),
-        y_limits=(-depth - 0.45, 0.7),
-        size=(
-            max(5.2, _INCHES_PER_LETTER * letters * len(leaves)),
-            max(2.6, _INCHES_PER_LEVEL * (depth + 2)),
-        ),
+        y_limits=(heights[-1] - 0.25, -0.2),
+        size=(width, max(2.6, 0.5 - heights[-1])),
         frame="none",
     )
 
@@ -135,9 +158,8 @@ def region_charts(model: "TreeModel", fit: Fit) -> list[Chart]:
         if leaf
     ]
     x, y = np.transpose([corners[node].mean(axis=0) for node in nodes.index[nodes["leaf"]]])
-    tints = _tints(model, [place for place, _, is_leaf in rules.walk(model) if is_leaf])
     ends = np.reshape(edges, (-1, 2))
     marks.append(Line(ends[:, 0], ends[:, 1], colour=INK, width=1.2))
     if len(texts) <= _MOST_LABELLED_REGIONS:
-        marks.append(Boxes(x, y, texts, tints))
+        marks.append(Boxes(x, y, texts, _leaf_tints(model)))
     return [Chart(f"Regions of the tree for {design.response}", names[0], names[1], marks)]

@@ -19,15 +19,8 @@ from fhat.data.sample import Sample
 from fhat.display.chart import Chart, Line
 from fhat.display.values import Block, Facts, Table
 from fhat.errors import DataError, UnsuitableError, count
-from fhat.models.trees.predictors import (
-    by_predictor,
-    columns_of,
-    predictors_of,
-    ranking_chart,
-    ranking_table,
-    ranks_of,
-    weights_of,
-)
+from fhat.models.trees.importance import by_predictor, ranking_chart, ranking_table
+from fhat.models.trees.predictors import columns_of, predictors_of, ranks_of, weights_of
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.randomness import Seed, generator
 from fhat.numerics.threads import parallel_map
@@ -109,7 +102,8 @@ class Forest:
         )
 
     def out_of_bag(self, sample: Sample, candidates: Sequence["Forest"]) -> Floats:
-        return np.stack([each.fit(sample).predict_out_of_bag(sample) for each in candidates])
+        grown = (each._grow(sample, each._rules(sample)) for each in candidates)
+        return np.stack([_mean_out_of_bag(trees, left_out, sample) for trees, _, left_out in grown])
 
     def too_slow(self, sample: Sample) -> str:
         if self.trees * len(sample) * (self._rules(sample).mtry + 3) <= _MOST_COMPARED_WORK:
@@ -185,6 +179,12 @@ def _mean(trees: Trees, rows: Sample) -> Floats:
     return _shaped(trees.sums(columns_of(rows))[0] / len(trees), rows.n_classes)
 
 
+def _mean_out_of_bag(trees: Trees, left_out: Array, rows: Sample) -> Floats:
+    unused = np.zeros(len(rows))
+    means, _ = out_of_bag(trees, left_out, columns_of(rows), unused, unused, False)
+    return _shaped(means, rows.n_classes)
+
+
 @dataclass(frozen=True, eq=False)
 class ForestModel:
     trees: Trees
@@ -206,9 +206,7 @@ class ForestModel:
 
     def predict_out_of_bag(self, rows: Sample) -> Floats:
         """Of the training rows, in order, each by the trees that did not draw it; or NaN."""
-        unused = np.zeros(len(rows))
-        means, _ = out_of_bag(self.trees, self.left_out, columns_of(rows), unused, unused, False)
-        return _shaped(means, rows.n_classes)
+        return _mean_out_of_bag(self.trees, self.left_out, rows)
 
     @fit_property
     def oob_error(self, fit: Fit) -> float:

@@ -3,16 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from fhat.data.design import Design
 from fhat.data.sample import Sample
-from fhat.display.chart import Bars, Chart
-from fhat.display.values import Table
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.trees.ranking import Coded, ranked
-
-_MOST_BARS, _MOST_LISTED, _LONGEST_LABEL = 20, 15, 28
 
 
 class Predictors(NamedTuple):
@@ -57,28 +52,3 @@ def weights_of(sample: Sample) -> Floats:
     return (
         np.ones(len(sample)) if sample.weights is None else sample.weights / sample.weights.mean()
     )
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def by_predictor(design: Design, values: Array, name: str) -> pd.Series:
-    """Largest first."""
-    index = pd.Index(predictors_of(design).names, name="predictor")
-    return pd.Series(values, index, name=name).sort_values(ascending=False, kind="stable")
-
-
-def ranking_table(values: pd.Series, title: str) -> Table:
-    return Table(values.reset_index(), title, most_rows=_MOST_LISTED)
-
-
-def ranking_chart(values: pd.Series, title: str, unit: str) -> Chart:
-    shown = values.iloc[:_MOST_BARS]
-    places = np.arange(len(shown))[::-1]
-    if len(shown) < len(values):
-        title = f"{title}: {len(shown)} of {len(values):,}"
-    names = {
-        at: shortened(name, _LONGEST_LABEL) for at, name in zip(places, shown.index, strict=True)
-    }
-    return Chart(title, unit, "", [Bars(places, shown.to_numpy(), horizontal=True)], y_ticks=names)

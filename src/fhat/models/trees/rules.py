@@ -1,6 +1,6 @@
 """A tree's nodes in words: as a table, and as printed rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fhat.core.metrics import likeliest
-from fhat.data.columns import level_name
+from fhat.data.columns import Level, level_name
 from fhat.data.design import Design
+from fhat.data.syntax import quoted
 from fhat.display.numbers import number
 from fhat.display.text import cell_len, printable
 from fhat.errors import listing
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_NAMED_LEVELS = 6
 _MOST_SHOWN_SHARES = 6
+_MILLISECONDS_A_DAY = 86_400_000
 
 
 def walk(model: "TreeModel") -> Iterator[tuple[int, int, bool]]:
@@ -41,19 +43,28 @@ def _is_mirrored(model: "TreeModel", place: int) -> bool:
     return bool(model.tree.levels[model.tree.column[place]] and left > right)
 
 
-def _sides(model: "TreeModel", place: int, levels: list[str]) -> tuple[list[str], list[str]]:
+def sides(model: "TreeModel", place: int, levels: Sequence[Level]) -> tuple[list[str], list[str]]:
+    """The names of the levels that a split on a factor met, on its left and on its right."""
     start = int(model.tree.number[place])
     right, present = (
         np.unpackbits(bits[start:], count=len(levels), bitorder="little") > 0
         for bits in (model.tree.sides, model.present)
     )
     right ^= _is_mirrored(model, place)
-    return [*compress(levels, present & ~right)], [*compress(levels, present & right)]
+    on_left, on_right = compress(levels, present & ~right), compress(levels, present & right)
+    return [*map(level_name, on_left)], [*map(level_name, on_right)]
+
+
+def _cut_text(cut: float, digits: int, dated: bool) -> str:
+    if not dated:
+        return repr(float(f"{cut:.{digits}g}")).removesuffix(".0")
+    moment = np.datetime64(round(cut * _MILLISECONDS_A_DAY), "ms")
+    return str(np.datetime_as_string(moment, "auto")).replace("T", " ")
 
 
 def node_table(model: "TreeModel", design: Design) -> pd.DataFrame:
     names, tree = predictors_of(design).names, model.tree
-    levels = {name: [*map(level_name, known)] for name, known in design.levels.items()}
+    dates = set(map(quoted, design.dates))
     records, places, conditions = [], [], {1: "all rows"}
     for place, label, is_leaf in walk(model):
         record: dict[str, Any] = {"node": label, "rule": conditions.pop(label), "leaf": is_leaf}
@@ -61,14 +72,12 @@ def node_table(model: "TreeModel", design: Design) -> pd.DataFrame:
         if not is_leaf:
             name = record["variable"] = names[tree.column[place]]
             if tree.levels[tree.column[place]]:
-                sides = _sides(model, place, levels[name])
-                record["left_levels"] = sides[0]
-                words = [f"is {listing(side, _MOST_NAMED_LEVELS, '', 'or')}" for side in sides]
+                both = sides(model, place, design.levels[name])
+                record["left_levels"] = both[0]
+                words = [f"is {listing(side, _MOST_NAMED_LEVELS, '', 'or')}" for side in both]
             else:
                 record["cut"] = tree.number[place]
-                cut = repr(float(f"{tree.number[place]:.{model.digits[place]}g}")).removesuffix(
-                    ".0"
-                )
+                cut = _cut_text(tree.number[place], model.digits[place], name in dates)
                 words = [f"< {cut}", f">= {cut}"]
             conditions |= {2 * label + side: f"{name} {text}" for side, text in enumerate(words)}
         records.append(record)
@@ -78,9 +87,8 @@ def node_table(model: "TreeModel", design: Design) -> pd.DataFrame:
     if not design.classes:
         return table.assign(value=values).set_index("node")
     shares = {f"share_{level_name(level)}": values[:, k] for k, level in enumerate(design.classes)}
-    return table.assign(value=[design.classes[k] for k in likeliest(values)], **shares).set_index(
-        "node"
-    )
+    classes = [design.classes[k] for k in likeliest(values)]
+    return table.assign(value=classes, **shares).set_index("node")
 
 
 def value_texts(nodes: pd.DataFrame, design: Design) -> list[str]:

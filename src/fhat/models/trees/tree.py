@@ -18,13 +18,8 @@ from fhat.display.chart import Chart
 from fhat.display.values import Block, Facts, Text, Verbatim
 from fhat.errors import SettingError, count, listing
 from fhat.models.trees import drawing, rules
-from fhat.models.trees.predictors import (
-    by_predictor,
-    columns_of,
-    predictors_of,
-    ranks_of,
-    weights_of,
-)
+from fhat.models.trees.importance import by_predictor
+from fhat.models.trees.predictors import columns_of, predictors_of, ranks_of, weights_of
 from fhat.numerics.arrays import Array, Floats, Ints
 from fhat.numerics.trees import pruning
 from fhat.numerics.trees.growing import Rules, grow
@@ -86,9 +81,8 @@ class Tree:
     def grids(self, sample: Sample, train_rows: int) -> dict[str, Grid]:
         sizes = self._grown(sample).sequence[::-1] + 1
         if len(sizes) > _MOST_SIZES:
-            sizes = sizes[
-                np.unique(np.geomspace(1, len(sizes), _MOST_SIZES).round().astype(int)) - 1
-            ]
+            places = np.geomspace(1, len(sizes), _MOST_SIZES).round().astype(int) - 1
+            sizes = sizes[np.unique(places)]
         return {"leaves": Grid(sizes.tolist())}
 
     def predict_path(self, train: Sample, test: Sample, candidates: Sequence["Tree"]) -> Floats:
@@ -156,10 +150,8 @@ class _Growth:
         if classes:
             tally = np.bincount(reached * classes + y, weights, size * classes)
             tally = pruning.node_totals(tree, tally.reshape(size, classes))
-            values, errors = (
-                tally / tally.sum(axis=1, keepdims=True),
-                tally.sum(axis=1) - tally.max(axis=1),
-            )
+            values = tally / tally.sum(axis=1, keepdims=True)
+            errors = tally.sum(axis=1) - tally.max(axis=1)
             deviance, impurity = _impurity(tally, False), _impurity(tally, gini)
         else:
             values, deviance = pruning.node_moments(tree, reached, y, weights)

@@ -337,10 +337,8 @@ def _keep_shape(bins: Coded, rules: Array, nodes: Array, shape: int, room: tuple
             continue
         children += 2
         if bins.levels[j]:
-            number[root + i], after = (
-                byte - starts[shape, 1],
-                send_all(sides, byte, bins.levels[j], False),
-            )
+            number[root + i] = byte - starts[shape, 1]
+            after = send_all(sides, byte, bins.levels[j], False)
             for level in range(bins.levels[j]):
                 send(sides, byte, level, uniform(cut + level) < 0.5)
             byte = after
@@ -411,9 +409,8 @@ def _sweep(
             for i in range(leaves):
                 leaf = lists[1, i]
                 spread = 1 / (rules[tree, leaf, 2] / noise[0] + 1 / prior.leaf_variance)
-                means[tree, leaf] = spread * sums[leaf] / noise[0] + math.sqrt(spread) * _normal(
-                    counter
-                )
+                centre = spread * sums[leaf] / noise[0]
+                means[tree, leaf] = centre + math.sqrt(spread) * _normal(counter)
                 _shift(residual, where[tree], leaf, -means[tree, leaf])
             if len(renewed):
                 renewed[sweep, tree] |= changed
