@@ -15,7 +15,7 @@ from fhat.numerics.jit import vector_kernel
 
 # Added to the factor's diagonal. Dependent columns then give a long step that ends where one of
 # them reaches zero, rather than a failure; later steps remove the bias.
-_DAMPING = 1e-12
+DAMPING = 1e-12
 _FIRST: Any = np.intp(0)  # A literal 0 would compile `_subtract` a second time.
 _MOST_ROUNDS = 20_000
 
@@ -135,7 +135,7 @@ def _refresh(
                 upper[row, k] = value = column[row] / upper[row, row]
                 _subtract(column, value, upper, row, row + 1, k)
                 pivot -= value * value
-            upper[k, k] = np.sqrt(max(pivot, 0.0) + _DAMPING * gram[j, j] + 1e-300)
+            upper[k, k] = np.sqrt(max(pivot, 0.0) + DAMPING * gram[j, j] + 1e-300)
             order[k], order[-1], held[j] = j, k + 1, l2[j]
 
 

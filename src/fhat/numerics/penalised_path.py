@@ -20,7 +20,11 @@ from fhat.numerics.proximal_newton import ProximalNewton
 from fhat.numerics.scaled_columns import ScaledColumns
 
 _RIDGE_AS_LASSO = 1e-3  # Ridge never reaches zero, so its path starts where this l1_ratio would.
-_LONGEST_STRIDE = 0.7  # the least that one penalty may be, as a share of the one before
+# The least that one penalty may be, as a share of the one before. Short strides keep the non-zero
+# slopes few, which matters only where columns are screened or outnumber the rows.
+_SHORT_STRIDE = 0.7
+_LONG_STRIDE = 0.05
+_ROWS_PER_SLOPE = 10  # from here, strides are long
 _DEEPEST = 1e-9  # as a share of the first penalty; below it, strides may be of any length
 _RUN = 10  # penalties solved between two checks of all the columns
 _NEAR = 0.85  # of its threshold: a gradient expected to come this close earns a place
@@ -52,12 +56,12 @@ class Path(NamedTuple):
     converged: Mask
 
 
-def _ladder(top: float, penalties: Floats) -> tuple[Floats, Ints]:
-    """Falling penalties in short strides, for warm starts, and where the wanted ones stand."""
+def _ladder(top: float, penalties: Floats, stride: float) -> tuple[Floats, Ints]:
+    """Falling penalties, for warm starts, and where the wanted ones stand among them."""
     rungs, above = [], top
     for penalty in sorted(set(penalties.tolist()), reverse=True):
-        while penalty < above * _LONGEST_STRIDE > top * _DEEPEST:
-            rungs.append(above := above * _LONGEST_STRIDE)
+        while penalty < above * stride > top * _DEEPEST:
+            rungs.append(above := above * stride)
         rungs.append(penalty)
         above = penalty if penalty < top else top
     ladder = np.array(rungs)
@@ -85,7 +89,8 @@ class MomentProblem:
         return self.penalty.top(gradient, self.spread)
 
     def path(self, penalties: Floats) -> Path:
-        ladder, places = _ladder(self.top, penalties)
+        stride = _SHORT_STRIDE if self.penalty.l1_ratio else 0.0
+        ladder, places = _ladder(self.top, penalties, stride)
         l1, l2 = self.penalty.units(self.spread, self.response_spread)
         slopes = self._solve(ladder[:, None] * l1, ladder[:, None] * l2)[places] * self.factor
         return Path(Lines.of(self.centre[:-1], self.centre[-1], slopes), np.ones(len(places), bool))
@@ -114,7 +119,7 @@ class RowProblem:
         return self.penalty.top(self._null[1][:, :-1], self.columns.spread)
 
     def path(self, penalties: Floats) -> Path:
-        ladder, places = _ladder(self.top, penalties)
+        ladder, places = _ladder(self.top, penalties, self._stride)
         strides = np.diff(np.log(np.maximum(np.append(self.top, ladder), 1e-300)), prepend=np.inf)
         momenta = np.minimum(strides[1:] / np.minimum(strides[:-1], -1e-12), 1.0).clip(0)
         coef, gradient = self._null
@@ -147,6 +152,13 @@ class RowProblem:
             coef = self._placed(working, values[max(good - 1, 0)])
         chosen = [solved[place] for place in places]
         return Path(self._lines(chosen), np.array([converged for *_, converged in chosen]))
+
+    @property
+    def _stride(self) -> float:
+        if self.penalty.l1_ratio == 0:
+            return 0.0
+        tall = self.columns.x.shape[0] >= _ROWS_PER_SLOPE * self._usable.size
+        return _LONG_STRIDE if tall and self._usable.size <= 3 * _SPARE else _SHORT_STRIDE
 
     @cached_property
     def _usable(self) -> Mask:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fhat.numerics.arrays import Floats, Ints
-from fhat.numerics.descent import Cholesky, descend, sweep_columns
+from fhat.numerics.descent import DAMPING, Cholesky, descend, sweep_columns
 from fhat.numerics.losses import Loss
 from fhat.numerics.threads import stop_if_cancelled
 
@@ -26,6 +26,7 @@ class GramQuadratic:
     def __init__(self, loss: Loss, fitted: Any, block: Floats, outputs: Ints) -> None:
         self.gram = loss.hessian(fitted, block, outputs)
         self.factor = Cholesky.empty(len(block))
+        self._ridge: tuple[Floats, Floats, int] | None = None  # the last l2, and its factorisation
         self.typical_curvature = float(self.gram.trace()) / max(len(block), 1)
         self.cost = len(block) / 16  # of making it, in evaluations of the gradient
 
@@ -33,9 +34,22 @@ class GramQuadratic:
         self, coef: Floats, gradient: Floats, l1: Floats, l2: Floats, tolerance: float
     ) -> tuple[Floats, float]:
         """The best coefficients, and the move's squared length in the Hessian's measure."""
+        if not l1.any() and (move := self._ridge_step(gradient - l2 * coef, l2)) is not None:
+            return coef + move, float(move @ self.gram @ move)
         best, left = coef.copy(), gradient.copy()
         descend(self.gram, left, best, l1, l2, 1e-3 * tolerance, *self.factor)
         return best, float((best - coef) @ (gradient - left))
+
+    def _ridge_step(self, slope: Floats, l2: Floats) -> Floats | None:
+        """With no lasso penalty there are no signs to find, and one factorisation is enough."""
+        from scipy.linalg import lapack
+
+        if self._ridge is None or not np.array_equal(self._ridge[0], l2):
+            matrix = self.gram.copy()
+            matrix.flat[:: len(l2) + 1] += l2 + DAMPING * self.gram.diagonal()
+            self._ridge = l2, *lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+        _, root, failed = self._ridge
+        return None if failed or not len(l2) else lapack.dpotrs(root, slope)[0]
 
     def distance(self, move: Floats) -> float:
         """About how far a move of the coefficients takes the predictors."""

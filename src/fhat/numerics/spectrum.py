@@ -108,10 +108,9 @@ class Spectrum:
                 break
             scores[found] = score = score / length
             left -= (score @ left) * score
-            least, found = (
-                0.0 if left @ left > EPSILON**2 * (target @ target) else np.inf,
-                found + 1,
-            )
+            least, found = 0.0, found + 1
+            if left @ left <= EPSILON**2 * (target @ target):
+                break
         scores = scores[:found]
         gains = scores @ target
         slopes = np.cumsum(scores * gains[:, None], axis=0) / roots

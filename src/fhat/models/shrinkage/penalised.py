@@ -111,7 +111,8 @@ class ElasticNet:
         if problems.family_of(self, sample) == "gaussian" or work <= _MOST_COMPARED_WORK:
             return ""
         return (
-            f"Paths for {coefficients:,} coefficients in every fold are slow. Ask for it by name."
+            f"Paths for {coefficients:,} coefficients in every fold are slow. "
+            "To run it, name it in `methods`."
         )
 
     def grids(self, sample: Source, train_rows: int) -> Mapping[str, Grid]:
@@ -123,6 +124,8 @@ class ElasticNet:
         steps = np.append(np.arange(_GRID_SIZE), np.arange(_GRID_SIZE + 2, last, 3))
         values = ((top or 1.0) * 10.0 ** (-decades * steps / (_GRID_SIZE - 1))).tolist()
         first = _GRID_SIZE // 2 if costly and decades == 4 and self.l1_ratio > 0 else _GRID_SIZE
+        if problems.is_decomposed(self, sample):  # A second round would decompose every fold again.
+            first = len(values)
         return {"penalty": Grid(values[:first], below=values[first:], complete=True)}
 
     def fit(self, sample: Source) -> PenalisedModel:

@@ -53,6 +53,15 @@ def uses_moments(method: "ElasticNet", sample: Source) -> bool:
     return family_of(method, sample.preview) == "gaussian" and moment_folds.is_tall(sample)
 
 
+def is_decomposed(method: "ElasticNet", source: Source) -> bool:
+    """Whether one decomposition gives every penalty."""
+    if not _is_plain_ridge(method):
+        return False
+    if isinstance(source, Parts):
+        return True
+    return family_of(method, source) == "gaussian" and not is_sparse(source.x)
+
+
 def adapted(method: "ElasticNet", sample: Sample) -> Sample:
     design = sample.design
     known = (
@@ -95,7 +104,7 @@ def of_sample(method: "ElasticNet", sample: Sample, in_fold: bool = False) -> Pr
     (n, p), dense = sample.x.shape, not is_sparse(sample.x)
     if uses_moments(method, sample):
         return of_moments(method, moment_folds.moments_of(sample), sample.design)
-    if family_of(method, sample) == "gaussian" and _is_plain_ridge(method) and dense:
+    if is_decomposed(method, sample):
         spectrum = moment_folds.spectrum_of(sample, method.scale)
         return RidgeProblem(spectrum, _penalty(method, sample.design))
     in_folds = _FOLD_TOLERANCE if sample.x.size < _MANY_CELLS else _LARGE_FOLD_TOLERANCE
