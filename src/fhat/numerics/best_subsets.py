@@ -9,7 +9,7 @@ import numpy as np
 
 from fhat.numerics.arrays import Floats, Ints, Mask
 from fhat.numerics.jit import vector_kernel
-from fhat.numerics.subsets import DEPENDENT, Subsets, fitted
+from fhat.numerics.subsets import DEPENDENT, Subsets
 from fhat.numerics.threads import stop_if_cancelled
 
 _NODES_PER_CALL = 200_000
@@ -67,20 +67,14 @@ def enumerate_small(gram: Floats, with_response: Floats, start: Subsets) -> Subs
 
 def _improved(gram: Floats, with_response: Floats, start: Subsets, found: list[Ints]) -> Subsets:
     """The subsets found, where they hold up in a fresh fit; elsewhere those of `start`."""
-    members, slopes, unexplained = (
-        list(start.members),
-        start.slopes.copy(),
-        start.unexplained.copy(),
-    )
+    members, slopes, unexplained = [*start.members], start.slopes.copy(), start.unexplained.copy()
     for place, columns in enumerate(found):
-        if (
-            len(columns)
-            and np.linalg.eigvalsh(gram[columns[:, None], columns])[0] > DEPENDENT / 100
-        ):
-            fit = fitted(gram, with_response, [columns])
-            if fit.unexplained[0] < unexplained[place] - _MARGIN:
-                members[place], slopes[place] = columns, fit.slopes[0]
-                unexplained[place] = fit.unexplained[0]
+        products = gram[np.ix_(columns, columns)]
+        if len(columns) and np.linalg.eigvalsh(products)[0] > DEPENDENT / 100:
+            own = np.linalg.solve(products, with_response[columns])
+            if (left := max(1 - own @ with_response[columns], 0.0)) < unexplained[place] - _MARGIN:
+                members[place], unexplained[place], slopes[place] = columns, left, 0.0
+                slopes[place, columns] = own
     return Subsets(members, slopes, unexplained, start.complete)
 
 
@@ -120,7 +114,7 @@ def _drop_columns(
                     cost[place], ranked[place] = cost[place - 1], ranked[place - 1]
                     place -= 1
                 cost[place], ranked[place] = value, j
-            overlap[depth] = _overlap(inverse, free[depth], scratch)
+            overlap[depth] = _overlap(inverse, slopes[depth], free[depth], scratch)
             i = 0
         child[depth] = i + 1
         if i == free[depth]:
@@ -158,16 +152,19 @@ def _drop_columns(
 
 
 @vector_kernel
-def _overlap(inverse: Floats, free: int, scale: Floats) -> float:
-    """Gershgorin's bound on the largest eigenvalue of the slopes' correlations."""
+def _overlap(inverse: Floats, slopes: Floats, free: int, scale: Floats) -> float:
+    """Gershgorin's bound on the largest eigenvalue of the correlations of the slopes' sizes.
+
+    A negative correlation only makes two columns dearer to drop together, so it counts as none.
+    """
     for a in range(free):
-        scale[a] = 1 / np.sqrt(inverse[a, a])
+        scale[a] = np.copysign(1 / np.sqrt(inverse[a, a]), slopes[a])
     largest = 1.0
     for a in range(free):
         total = 0.0
         for b in range(free):
-            total += abs(inverse[a, b]) * scale[b]
-        largest = max(largest, total * scale[a])
+            total += max(inverse[a, b] * scale[a] * scale[b], 0.0)
+        largest = max(largest, total)
     return largest
 
 

@@ -1,7 +1,7 @@
 """Searches for the best columns of each size (ISL section 6.1), from cross-products alone.
 
-Every function takes a `Products` of columns scaled to unit length. Nothing in Python does these
-searches without a refit for each subset.
+The columns and the response are scaled to unit length. Nothing in Python does these searches
+without a refit for each subset.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fhat.numerics.arrays import Floats, Ints
+from fhat.numerics.semidefinite import independent_columns
 from fhat.numerics.threads import stop_if_cancelled
 
 # A column is dependent once others leave less than this of its sum of squares, which is about what
@@ -54,8 +55,9 @@ def forward(products: Products, most: int) -> Subsets:
     return found._replace(complete=bool(left.max() <= DEPENDENT))
 
 
-def backward(gram: Floats, with_response: Floats, columns: Ints) -> Subsets:
-    """Backward elimination from these independent columns, in O(p^3)."""
+def backward(gram: Floats, with_response: Floats) -> Subsets:
+    """Backward elimination, in O(p^3). It starts without the later of dependent columns."""
+    columns = np.flatnonzero(independent_columns(gram, np.full(len(gram), 100 * DEPENDENT)))
     inverse = np.linalg.inv(gram[np.ix_(columns, columns)])
     slopes, order = inverse @ with_response[columns], columns.copy()
     for last in range(len(columns) - 1, 0, -1):
@@ -69,24 +71,6 @@ def backward(gram: Floats, with_response: Floats, columns: Ints) -> Subsets:
         inverse[:last, :last] -= share[:, None] * inverse[last, :last]
     lower = np.asarray(np.linalg.cholesky(gram[np.ix_(order, order)]), float)
     return _nested(order, lower.T, np.linalg.solve(lower, with_response[order]), len(gram))
-
-
-def independent(gram: Floats) -> Ints:
-    """The columns that are left when the later of dependent ones are dropped, as in lm."""
-    root, kept = np.zeros(gram.shape), list[int]()
-    for column, row in enumerate(gram):
-        left = row - root[: len(kept), column] @ root[: len(kept)]
-        if left[column] > 100 * DEPENDENT:
-            root[len(kept)] = left / left[column] ** 0.5
-            kept.append(column)
-    return np.array(kept, np.intp)
-
-
-def fitted(gram: Floats, with_response: Floats, members: list[Ints]) -> Subsets:
-    slopes = np.zeros((len(members), len(gram)))
-    for row, columns in zip(slopes, members, strict=True):
-        row[columns] = np.linalg.solve(gram[columns[:, None], columns], with_response[columns])
-    return Subsets(members, slopes, np.maximum(1 - slopes @ with_response, 0.0))
 
 
 def _nested(order: Ints, upper: Floats, rotated: Floats, width: int) -> Subsets:

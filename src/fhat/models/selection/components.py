@@ -48,8 +48,9 @@ class Reduction:
         return sample
 
     def too_slow(self, sample: Sample) -> str:
-        slow = min(sample.x.shape) ** 3 > _MOST_COMPARED_WORK
-        return "Decomposing so large a matrix in every fold is slow. Ask for it by name." * slow
+        if min(sample.x.shape) ** 3 <= _MOST_COMPARED_WORK:
+            return ""
+        return "So large a matrix is slow to decompose. To run it, name it in `methods`."
 
     def grids(self, sample: Sample, train_rows: int) -> dict[str, Grid]:
         rank = len(self._spectrum(sample).variances)
