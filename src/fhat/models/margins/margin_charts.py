@@ -80,7 +80,7 @@ def _leads(model: SvmModel, decisions: Floats) -> Floats:
         leads[:, rival] = np.minimum(leads[:, rival], -values)
     leads, chosen = leads[:, :-1], class_scores(decisions, model.sides, model.classes).argmax(1)
     leads[np.arange(len(leads)), chosen] = leads.max(axis=1) + 1e-9  # where no class wins them all
-    return leads / (1 + np.abs(leads))
+    return leads / (np.abs(leads).max() or 1.0)
 
 
 def _decision_chart(fit: Fit, model: SvmModel) -> Chart:

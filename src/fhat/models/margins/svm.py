@@ -1,9 +1,8 @@
 """Support vector machines (ISL chapter 9)."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,23 +14,18 @@ from fhat.core.public import PublicMethod, require_predictors
 from fhat.core.resampling import held_out
 from fhat.core.settings import flag, knob, level_value, one_of, real, refuse, setting, whole
 from fhat.core.splits import Splits
-from fhat.data.columns import Level, level_name
 from fhat.data.sample import Sample
 from fhat.errors import SettingError, UnsuitableError
-from fhat.models.margins.features import Features
 from fhat.models.margins.machines import SvmModel
-from fhat.numerics.arrays import Floats, Ints, centre_and_spread
-from fhat.numerics.margins import MOST_PRIMAL_COLUMNS, Kernel, Points, Problem, Solution
-from fhat.numerics.votes import log_odds_slope
+from fhat.models.margins.training import ClassWeights, features_of, trained
+from fhat.numerics.arrays import Floats, centre_and_spread
+from fhat.numerics.margins import MOST_PRIMAL_COLUMNS
 
 MOST_ROWS = 50_000
 MOST_PAIRED_CLASSES = 100
 _MOST_COMPARED_ROWS = 2000
-_LARGEST_KERNEL = 1e30  # libsvm holds the kernel in single precision
 _TOLERANCE = 1e-7
 _TUNING_TOLERANCE = 1e-3  # libsvm's own default; it moves held-out errors far less than folds do
-
-ClassWeights = str | tuple[tuple[Level, float], ...]
 
 
 def _cost(name: str, value: Any) -> float:
@@ -117,12 +111,12 @@ class Svm:
             return ""
         return (
             f"{len(sample):,} rows are too many to tune a kernel SVM in every fold (over "
-            f"{_MOST_COMPARED_ROWS:,}). Name it in `methods` to run it anyway."
+            f"{_MOST_COMPARED_ROWS:,}). To run it, name it in `methods`."
         )
 
     def grids(self, sample: Sample, train_rows: int) -> dict[str, Grid]:
         """Centred on a cost of 1 and a gamma of 1 / columns, or their like for unscaled data."""
-        features = self._features(sample)
+        features = features_of(self, sample)
         gamma, cost = 1 / features.width, 1.0
         if not self.scale:
             gamma = 1 / (np.square(centre_and_spread(features(sample.x))[1]).sum() or 1.0)
@@ -143,11 +137,11 @@ class Svm:
         }
 
     def fit(self, sample: Sample) -> SvmModel:
-        return next(_models([self], sample, _TOLERANCE))[1]
+        return next(trained([self], sample, _TOLERANCE))[1]
 
     def predict_path(self, train: Sample, test: Sample, candidates: Sequence["Svm"]) -> Floats:
         tolerance = _TOLERANCE if train.n_classes else _TUNING_TOLERANCE
-        found = {at: model.predict(test) for at, model in _models(candidates, train, tolerance)}
+        found = {at: model.predict(test) for at, model in trained(candidates, train, tolerance)}
         return np.stack([found[at] for at in range(len(candidates))])
 
     def fold_errors(
@@ -162,9 +156,6 @@ class Svm:
         losses = metric.row_loss(sample.y[splits.test], votes) * weights
         return np.add.reduceat(losses, starts, axis=1) / np.add.reduceat(weights, starts)
 
-    def _features(self, sample: Sample) -> Features:
-        return Features.of(sample, self.scale, centred=self.kernel != "polynomial")
-
 
 @dataclass(frozen=True)
 class _Votes:
@@ -176,104 +167,9 @@ class _Votes:
     def predict_path(self, train: Sample, test: Sample, candidates: Sequence["_Votes"]) -> Floats:
         votes = np.empty((len(candidates), len(test), train.n_classes))
         machines = [candidate.svm for candidate in candidates]
-        for at, model in _models(machines, train, _TUNING_TOLERANCE, calibrated=False):
+        for at, model in trained(machines, train, _TUNING_TOLERANCE, calibrated=False):
             votes[at] = model.scores(test)
         return votes
-
-
-def _models(
-    candidates: Sequence[Svm], sample: Sample, tolerance: float, calibrated: bool = True
-) -> Iterator[tuple[int, SvmModel]]:
-    """Each candidate's place and model. Those with one gamma share one kernel matrix."""
-    first, features = candidates[0], candidates[0]._features(sample)
-    x, sides = features(sample.x), _sides(sample.n_classes, first.multiclass)
-    weights, level, spread = _row_weights(sample, first.class_weights), 0.0, 1.0
-    if not sample.n_classes:
-        level, spread = (float(figure[0]) for figure in centre_and_spread(sample.y[:, None]))
-        spread = spread if first.scale and spread else 1.0
-    for gamma in dict.fromkeys(candidate.gamma for candidate in candidates):
-        places = [at for at, candidate in enumerate(candidates) if candidate.gamma == gamma]
-        places.sort(key=lambda at: candidates[at].cost)
-        costs = [candidates[at].cost for at in places]
-        points = Points(x, Kernel(first.kernel, gamma or 1 / x.shape[1], first.degree, first.coef0))
-        if not points.kernel.largest(x) < _LARGEST_KERNEL:
-            raise UnsuitableError(
-                f"The {first.kernel} kernel overflows on these columns. "
-                "Use scale=True, or a smaller `gamma` or `degree`."
-            )
-        fits: list[list[tuple[Ints, Solution, float]]] = [[] for _ in costs]
-        for name, problem in _problems(
-            points, sample, sides, weights, first.epsilon, level, spread
-        ):
-            for cost, solution, found in zip(
-                costs, problem.path(costs, tolerance), fits, strict=True
-            ):
-                if math.isinf(cost):
-                    _require_separated(name, problem, solution)
-                slope = 1.0
-                if calibrated and sample.n_classes:
-                    slope = log_odds_slope(
-                        problem.left_out_margins(solution, cost), problem.weights
-                    )
-                found.append((problem.rows, solution, slope))
-        for at, found in zip(places, fits, strict=True):
-            yield at, SvmModel.of(sample, features, points, sides, found, level, spread)
-
-
-def _sides(classes: int, multiclass: str) -> Ints:
-    """Per machine: the class that a positive decision favours, and its rival; -1 is the rest."""
-    if classes <= 2:
-        return np.array([[1, 0]])
-    if multiclass == "ova":
-        return np.array([(k, -1) for k in range(classes)])
-    return np.array(list(combinations(range(classes), 2)))
-
-
-def _row_weights(sample: Sample, class_weights: ClassWeights | None) -> Floats:
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
-    if class_weights is None:
-        return weights
-    if isinstance(class_weights, str):
-        totals = np.bincount(sample.y, weights)
-        return weights * (totals.mean() / totals)[sample.y]
-    named = {level_name(level): times for level, times in class_weights}
-    return (
-        weights * np.array([named.get(level_name(c), 1.0) for c in sample.design.classes])[sample.y]
-    )
-
-
-def _problems(
-    points: Points,
-    sample: Sample,
-    sides: Ints,
-    weights: Floats,
-    epsilon: float,
-    level: float,
-    spread: float,
-) -> Iterator[tuple[str, Problem]]:
-    y, everything = sample.y, np.arange(len(sample))
-    if not sample.n_classes:
-        yield "", Problem(points, everything, (y - level) / spread, weights, epsilon)
-        return
-    names = [f"`{level_name(each)}`" for each in sample.design.classes] + ["the rest"]
-    for favoured, rival in sides:
-        rows = everything if rival < 0 else np.flatnonzero((y == favoured) | (y == rival))
-        signs = np.where(y[rows] == favoured, 1.0, -1.0)
-        yield f"{names[favoured]} and {names[rival]}", Problem(points, rows, signs, weights[rows])
-
-
-def _require_separated(classes: str, problem: Problem, solution: Solution) -> None:
-    if problem.epsilon is not None:
-        raise SettingError(
-            "An infinite cost is only for classes. Give a finite `cost`, or omit it."
-        )
-    if np.min(problem.y * problem.decisions(solution)) < 0.99:
-        kernel = problem.points.kernel.name
-        boundary = "hyperplane" if kernel == "linear" else f"boundary of this {kernel} kernel"
-        raise UnsuitableError(
-            f"The classes {classes} overlap: no {boundary} separates them, so there is no "
-            "maximal-margin classifier. Give a finite `cost`, or omit it to have one chosen."
-        )
 
 
 svm = PublicMethod(Svm)
