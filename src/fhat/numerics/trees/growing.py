@@ -161,9 +161,10 @@ def _tally(slots: Array, m: int, classes: int | None, node: _Node) -> None:
         if classes is None:
             add_pair(tally, 2 * slots[i], pairs, 2 * i)
         else:
-            at = np.uint64(classes + 1) * slots[i]
-            tally[at] += pairs[2 * i]
-            tally[at + np.uint64(1 + pairs[2 * i + 1])] += pairs[2 * i]
+            at, weight = (classes + 1) * integer(slots[i]), pairs[2 * i]
+            own = at + 1 + int(pairs[2 * i + 1])
+            tally[np.uint64(at)] += weight
+            tally[np.uint64(own)] += weight
 
 
 @bare_helper
@@ -175,25 +176,49 @@ def _count(slots: Array, m: int, size: int, counts: Array) -> None:
 
 
 @bare_helper
-def _class_gain(sums: Floats, entropy: bool, table: Floats) -> float:
-    """The fall in deviance, or in weight times the Gini index, if `sums[1]` goes left."""
-    gain, weight, left_weight = 0.0, sums[0, 0], sums[1, 0]
-    for k in range(sums.shape[1]):
-        whole, left = sums[0, k], sums[1, k]
-        if not entropy:
-            gain += (left - whole * (left_weight / weight)) ** 2
-            continue
-        if len(table):
-            change = table[int(left)] + table[int(whole - left)] - table[int(whole)]
-        else:
-            right, tiny = whole - left, 1e-300
-            change = left * np.log(max(left, tiny)) + right * np.log(max(right, tiny))
-            change -= whole * np.log(max(whole, tiny))
-        gain += 2 * change if k else -2 * change
-    product = left_weight * (weight - left_weight)
+def _class_term(left: float, whole: float, expected: float, entropy: bool, table: Floats) -> float:
+    """One class's part in a gain, if `left` of its weight goes left where `expected` would."""
+    if not entropy:
+        return (left - expected) ** 2
+    if len(table):
+        return 2 * (table[int(left)] + table[int(whole - left)] - table[int(whole)])
+    right, tiny = whole - left, 1e-300
+    change = left * np.log(max(left, tiny)) + right * np.log(max(right, tiny))
+    return 2 * (change - whole * np.log(max(whole, tiny)))
+
+
+@bare_helper
+def _class_gain(terms: float, left: float, weight: float, entropy: bool, table: Floats) -> float:
+    """The fall in deviance, or in weight times the Gini index, from the sum of the `terms`."""
+    product = left * (weight - left)
     if product <= 1e-13 * weight * weight:
         return 0.0
-    return gain if entropy else gain * weight / product
+    if entropy:
+        return terms - _class_term(left, weight, left, entropy, table)
+    return terms * weight / product
+
+
+@bare_helper
+def _scan_classes(size: int, classes: int, entropy: bool, node: _Node, gains: Floats) -> float:
+    """A pass over the slots for each class that the node has, which in a deep node are few."""
+    tally, weight, step = node.tally, node.sums[0, 0], classes + 1
+    left = top = 0.0
+    for slot in range(size):
+        left += tally[np.uint64(slot * step)]
+        tally[np.uint64(slot * step)], gains[slot] = left, 0.0
+    for k in range(1, step):
+        whole, left = node.sums[0, k], 0.0
+        share = whole / weight
+        for slot in range(size if whole else 0):
+            at, own = np.uint64(slot * step), np.uint64(slot * step + k)
+            left += tally[own]
+            tally[own] = 0.0
+            gains[slot] += _class_term(left, whole, share * tally[at], entropy, node.x_log_x)
+    for slot in range(size):
+        at = np.uint64(slot * step)
+        gains[slot] = gain = _class_gain(gains[slot], tally[at], weight, entropy, node.x_log_x)
+        tally[at], top = 0.0, max(top, gain)
+    return top
 
 
 @bare_helper
@@ -214,16 +239,7 @@ def _scan(
             gains[slot] = gain = left_sum * left_sum * weight / product
             top = max(top, gain)
     else:
-        for k in range(classes + 1):
-            sums[1, k] = 0.0
-        for slot in range(size):
-            at, gain = slot * (classes + 1), 0.0
-            if tally[at] > 0:
-                for k in range(classes + 1):
-                    sums[1, k] += tally[np.uint64(at + k)]
-                    tally[np.uint64(at + k)] = 0.0
-                gain = _class_gain(sums, rules.entropy, node.x_log_x)
-            gains[slot], top = gain, max(top, gain)
+        top = _scan_classes(size, classes, rules.entropy, node, gains)
     if rules.min_leaf > 1:
         _count(slots, m, size, node.counts)
         top, left = 0.0, 0
@@ -267,7 +283,11 @@ def _best_subset(slots: Array, m: int, size: int, classes: int, rules: Rules, no
         left += sign * node.counts[moved]
         for k in range(classes + 1):
             sums[1, k] += sign * node.tally[moved * (classes + 1) + k]
-        gain = _class_gain(sums, rules.entropy, node.x_log_x)
+        terms, share = 0.0, sums[1, 0] / sums[0, 0]
+        for k in range(1, classes + 1):
+            whole = sums[0, k]
+            terms += _class_term(sums[1, k], whole, share * whole, rules.entropy, node.x_log_x)
+        gain = _class_gain(terms, sums[1, 0], sums[0, 0], rules.entropy, node.x_log_x)
         if gain > best * TIE and min(left, m - left) >= rules.min_leaf:
             best, chosen = gain, subset
     for at in range(size * (classes + 1)):
