@@ -126,6 +126,13 @@ def test_a_discriminant_keeps_its_direction():
     assert np.all(signs == np.sign(fit.coef["LD1"].to_numpy()))
 
 
+def test_a_component_keeps_its_direction():
+    x = np.random.default_rng(0).normal(size=(200, 3)) @ [[3, -3, 0], [1, 1, 0], [0, 0, 1]]
+    fit = fh.pca(x, scale=False)
+    loadings = fh.bootstrap(fit, statistic=lambda refit: refit.loadings["PC1"], repeats=50)
+    assert np.all(loadings.replicates.to_numpy() @ fit.loadings["PC1"].to_numpy() > 0.99)
+
+
 def test_clusters_keep_their_numbers():
     x = np.random.default_rng(0).normal(size=(300, 1)) + 50 * (np.arange(300) % 3)[:, None]
     fit = fh.kmeans(x, k=3, starts=2)

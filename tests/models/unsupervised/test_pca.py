@@ -32,6 +32,16 @@ def test_offset_columns():
     assert_allclose(fit.scores.std(), fit.sdev)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_matrix_is_standardised_in_blocks(order):
+    x = np.random.default_rng(0).normal(size=(50, 12_000)).round(3)
+    x[:, 0] = 0.1
+    columns = fh.pca(np.array(x + 1e6, order=order), components=1, scale=False).columns
+    assert columns["sd"].iloc[0] == 0
+    assert_allclose(columns["sd"][1:], x.std(axis=0, ddof=1)[1:], rtol=1e-9)
+    assert_allclose(columns["mean"], x.mean(axis=0) + 1e6, rtol=1e-14)
+
+
 def test_a_constant_column_is_not_a_component():
     with pytest.warns(fh.FhatWarning, match="`k` is constant and cannot be scaled"):
         fit = fh.pca("~ x + k + z", hard("constant_predictor"))

@@ -152,14 +152,9 @@ def _of_fit(
                 "`statistic` must be a function of a fit, and comes without a table."
             )
         extract, name = refits.UsersFigures(statistic), "a function of the fit"
-    elif fit.design.task == "unsupervised":
+    elif fit.design.task in ("unsupervised", "survival") and not hasattr(fit, "coef"):
         raise SettingError(
-            f"The components or clusters of {fit.method.name} have no fixed sign or order. Say "
-            "what to bootstrap, as in statistic=lambda fit: fit.glance()."
-        )
-    elif fit.design.task == "survival" and not hasattr(fit, "coef"):
-        raise SettingError(
-            f"A {fit.method.name} fit has no coefficients or hazard ratios. Say what to bootstrap, "
+            f"A {fit.method.name} fit has no coefficients. Say what to bootstrap, "
             "as in statistic=lambda fit: fit.glance()."
         )
     elif new is None and _has_telling_coefficients(fit):

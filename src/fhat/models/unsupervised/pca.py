@@ -1,6 +1,6 @@
 """Principal components analysis (ISL section 12.2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -18,7 +18,7 @@ from fhat.display.values import Block, Facts, Table
 from fhat.errors import DataError, count
 from fhat.models.unsupervised.biplot import biplot, scree_chart
 from fhat.models.unsupervised.columns import Scaling, require_table
-from fhat.numerics.arrays import Floats, centre_and_spread
+from fhat.numerics.arrays import Floats
 from fhat.numerics.components import (
     components_of,
     components_of_products,
@@ -70,7 +70,7 @@ class Pca:
                 roots = sample.each(lambda part: scaled_root(part.x, centre, factor))
                 found = components_of_rows(reduce(stack_root, roots), wanted)
         else:
-            scaling = Scaling(*centre_and_spread(sample.x), self.scale)
+            scaling = Scaling.of(sample.x, self.scale)
             doubts = scaling.doubts(names)
             found = components_of(sample.x, scaling.centre, scaling.factor, wanted)
         return PcaModel(scaling, found.singular / np.sqrt(n - 1), found.loadings, doubts)
@@ -111,11 +111,16 @@ class PcaModel:
         def fill(span: slice) -> None:
             np.matmul(x[span] - self.scaling.centre, weights, out=scores[span])
 
-        map_blocks(fill, len(x), block_rows(8 * x.shape[1]))
+        map_blocks(fill, len(x), block_rows(x.shape[1]))
         return scores
 
     def answer(self, fit: Fit, rows: Sample) -> pd.DataFrame:
         return pd.DataFrame(self.predict(rows), columns=self.names, copy=False)
+
+    def aligned_with(self, other: "PcaModel") -> "PcaModel":
+        """With each component pointing the way that the other model's does."""
+        agreement = np.einsum("ij,ij->j", self.axes, other.axes)
+        return replace(self, axes=np.where(agreement < 0, -self.axes, self.axes))
 
     @fit_property
     def sdev(self, fit: Fit) -> pd.Series:
