@@ -5,6 +5,7 @@ from scipy.special import ndtr
 from scipy.stats import multivariate_normal
 
 import fhat as fh
+from fhat.models import catalogue
 from fhat.numerics.trees import bayesian
 from fhat.numerics.trees.ranking import binned
 from tests.models.trees.data import assert_as_good_as_r, case_data, error_on, friedman
@@ -105,3 +106,9 @@ def test_what_it_cannot_model_is_refused():
         fh.bart("y ~ x", hard("constant_response"))
     with pytest.raises(fh.SettingError, match="limit of 50,000,000"):
         fh.bart("Sales ~ .", table("Carseats"), draws=10**6)
+
+
+def test_compare_runs_it_only_on_request():
+    assert not catalogue.entries()["bart"].variants
+    result = fh.compare("mpg ~ horsepower", table("Auto"), {"bart": SHORT}, cv=3)
+    assert result.best_method == "bart"

@@ -98,3 +98,12 @@ def test_splits_and_shrinkage_are_tuned_with_the_trees():
 def test_leaves_too_large_for_the_subsample_are_refused():
     with pytest.raises(fh.DataError, match=r"sees 15 rows.*min_leaf=10"):
         fh.boost("Sales ~ .", table("Carseats")[:30], trees=5, min_leaf=10)
+
+
+def test_the_partial_dependence_of_stumps_is_their_additive_term():
+    data = table("Boston")
+    fit = fh.boost("medv ~ rm + lstat", data, trees=100, splits=1)
+    effect = fh.effects(fit, "rm").table
+    along = fit.predict({"rm": effect["value"], "lstat": np.full(len(effect), 10)})
+    assert np.ptp(along) > 5
+    assert_allclose(np.diff(effect["fit"]), np.diff(along), atol=1e-10)

@@ -189,7 +189,7 @@ def _best_cut(sums: Array, start: int, stop: int, bits: int, least: int) -> tupl
         excess = _as_float(packed[at] >> bits) * weight - total * left
         gain = np.float64(excess * excess / (left * (weight - left) * weight))
         allowed = (count >= least) & (count <= rows - least)
-        top = max(top, (gain.view(np.int64) | places) - at if allowed else 0)
+        top = max(top, (integer(gain.view(np.int64)) | places) - at if allowed else 0)
     return top & ~places, start + places - (top & places)
 
 
