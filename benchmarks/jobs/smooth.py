@@ -120,7 +120,7 @@ JOBS = [
         {"arrays": fhat_loess},
         {"R": R_LOESS},
         target=2,
-        tolerance=ROUGH,
+        tolerance=0.1,  # Here R's interpolation is 7% from its own surface = "direct".
     ),
     Job(
         "loess, 5 spans, 10 folds",

@@ -20,7 +20,8 @@ MOST_PREDICTORS = 4
 MOST_POINTS = 5000
 _MOST_FOR_EXACT_DF = 1000  # points; the degrees of freedom of t need a product of m x m matrices
 _CELLS = {1: 4000, 2: 72, 3: 20, 4: 10}  # along each axis, by the number of axes
-_VERTICES = {1: 600, 2: 28, 3: 13, 4: 8}
+_VERTICES = {1: 600, 2: 64, 3: 16, 4: 8}  # at most
+_VERTICES_PER_WINDOW = {1: 40, 2: 12, 3: 8.75, 4: 6}
 _TAIL = 2e-4  # the share of rows at each end that the grid leaves to direct fits
 _QUERIES_AT_ONCE = 25_000
 
@@ -89,6 +90,8 @@ def pool(x: Floats, most: float = MOST_POINTS) -> Cells:
 def _cell_numbers(x: Floats, edges: Sequence[Floats]) -> Ints:
     places = [np.searchsorted(each, column) for each, column in zip(edges, x.T, strict=True)]
     cells = np.ravel_multi_index(places, [len(each) + 1 for each in edges])
+    if cells.max() < len(x):  # Counting is quicker than sorting.
+        return np.cumsum(np.bincount(cells) > 0)[cells] - 1
     return np.unique(cells, return_inverse=True)[1]
 
 
@@ -208,9 +211,10 @@ class Smooth:
         """The cubic spline through direct fits on a grid; NaN outside it."""
         from scipy.interpolate import NdBSpline, make_interp_spline
 
-        axes = [
-            _vertices(column, _VERTICES[self.scatter.x.shape[1]]) for column in self.scatter.x.T
-        ]
+        predictors = self.scatter.x.shape[1]
+        windows = min(self.span, 0.4) ** (-1 / predictors)  # along each axis
+        size = min(round(windows * _VERTICES_PER_WINDOW[predictors]), _VERTICES[predictors])
+        axes = [_vertices(column, size) for column in self.scatter.x.T]
         values = self._directly(grid_of(axes)).reshape(*map(len, axes), 3)
         values[..., 1:] = np.log(values[..., 1:])  # They stay positive, and grow fast at the edges.
         knots = []

@@ -39,6 +39,21 @@ def test_with_mgcvs_knots_reml_gives_mgcvs_fit():
     assert_allclose(fit.coef[:2], [85.444080350, 10.982737482], rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("response", "family", "fitted", "df"),
+    [
+        ("horsepower", "poisson", [138.251252985, 86.529359232, 52.894637804], 9.894242522),
+        ("I(origin == 1)", "binomial", [0.9342726361, 0.3947441344, 0.0940524925], 4.6690181058),
+    ],
+)
+def test_other_families_choose_the_smoothness_that_bam_does(response, family, fitted, df):
+    # From mgcv 1.9-4, with bs = "cr" and epsilon = 1e-13.
+    formula = f"{response} ~ s(weight, k = 10) + s(acceleration, k = 8)"
+    fit = fh.gam(formula, table("Auto"), family=family)
+    assert_allclose(fit.predict().iloc[[0, 14, 19]], fitted, rtol=1e-5)
+    assert_allclose(fit.glance()["df"], df, rtol=1e-4)
+
+
 @reference("ch07_nonlinear", "gam_anova")
 def test_anova_matches_r(case):
     years = ("", "year +", "s(year, 4) +")

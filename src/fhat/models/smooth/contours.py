@@ -18,7 +18,8 @@ class Contours:
     heights: Floats  # (up, across); NaN is left blank
 
     def draw(self, axes: Axes) -> None:
-        shaded = axes.contourf(self.across, self.up, self.heights, 12, cmap="YlGnBu", alpha=0.75)
+        style = {"cmap": "YlGnBu", "alpha": 0.6, "antialiased": False}
+        shaded = axes.contourf(self.across, self.up, self.heights, 12, **style)
         axes.figure.colorbar(shaded, ax=axes).outline.set_visible(False)
         axes.grid(False)
 
@@ -29,7 +30,9 @@ def contour_chart(
     """`heights` is (up, across). It is shown only near `rows`: elsewhere it is extrapolation."""
     from scipy.spatial import KDTree
 
-    rows, spans = rows[shown_rows(len(rows))], np.array([np.ptp(axis) for axis in axes])
+    rows = np.unique(rows[shown_rows(len(rows))], axis=0)
+    spans = np.array([np.ptp(axis) for axis in axes])
     distance = KDTree(rows / spans).query(np.stack(np.meshgrid(*axes), axis=-1) / spans)[0]
     surface = Contours(axes[0], axes[1], np.where(distance <= _NEAR, heights, np.nan))
-    return Chart(title, names[0], names[1], [surface, Points(rows[:, 0], rows[:, 1], colour=INK)])
+    points = Points(rows[:, 0], rows[:, 1], colour=INK, size=2.0, opacity=0.45)
+    return Chart(title, names[0], names[1], [surface, points])

@@ -65,7 +65,7 @@ class Gam:
         size = _size(sample, smoothers_of(smooth_terms(sample, self.auto)))
         if size <= _MOST_COMPARED:
             return ""
-        return f"It is slow with {size:,} coefficients. Name it in `methods` to run it."
+        return f"It is slow with {size:,} coefficients. To run it, name it in `methods`."
 
     def row_deviance(self, y: Array, predictions: Floats) -> Floats:
         return Family.of(self.family or "gaussian").row_deviance(y, predictions)

@@ -75,7 +75,7 @@ class Loess:
             return ""
         return (
             f"Tuning it in every fold is slow with {predictors} predictors and {rows:,} rows. "
-            "Name it in `methods` to run it."
+            "To run it, name it in `methods`."
         )
 
     def fit(self, sample: Sample) -> "LoessModel":
