@@ -20,6 +20,7 @@ MOST_PRIMAL_COLUMNS = 1000
 _LEAST_PRIMAL_ROWS = 300
 _HARD_COST = 1e9  # stands for infinity, with a kernel whose diagonal is about 1
 _MOST_SPANNING = 3000
+_STRIP_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,15 @@ class Points:
 
     @cached_property
     def matrix(self) -> Floats:
-        return self.kernel(self.x, self.x)
+        """Only half is computed, in strips that stay in the cache."""
+        matrix = np.empty((len(self.x),) * 2)
+
+        def fill(rows: slice) -> None:
+            matrix[rows, : rows.stop] = strip = self.kernel(self.x[rows], self.x[: rows.stop])
+            matrix[: rows.start, rows] = strip[:, : rows.start].T
+
+        map_blocks(fill, len(self.x), max(_STRIP_ROWS, self.x.shape[1]))
+        return matrix
 
     def among(self, rows: Ints) -> Floats:
         return self.matrix if len(rows) == len(self.x) else self.matrix[np.ix_(rows, rows)]
