@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fhat as fh
+from fhat.numerics import best_subsets
 from tests.support import hard, reference, said, table
 
 FILE = "ch06_selection"
@@ -62,6 +63,15 @@ def test_exhaustive_search_equals_brute_force(seed):
     assert len(path) == np.linalg.matrix_rank(x - x.mean(axis=0), tol=1e-8)
     expected = [brute_force(x, y, size) for size in path["size"]]
     assert_allclose(path["rss"], expected, rtol=1e-7, atol=1e-9 * expected[0])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_bounds_cut_off_no_subset_that_a_full_listing_would_choose(seed, monkeypatch):
+    x, y = tangled(60, 18, seed)
+    y = y + x.sum(axis=1) * (seed % 2)
+    bounded = fh.subset(x, y, size=1).path
+    monkeypatch.setattr(best_subsets, "is_delicate", lambda *_: True)
+    assert bounded["selected"].tolist() == fh.subset(x, y, size=1).path["selected"].tolist()
 
 
 def test_exhaustive_search_of_raw_powers_equals_brute_force():

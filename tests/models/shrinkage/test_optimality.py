@@ -42,7 +42,7 @@ def residuals(family, y, eta, shares):
     return ((y - mean) * shares)[:, None]
 
 
-def assert_optimal(fit, x, y, weights, tolerance, step=1):
+def assert_optimal(fit, x, y, weights, tolerance, step=1, penalties=None):
     family, ratio = fit.settings["family"], fit.settings["l1_ratio"]
     shares = weights / weights.sum()
     spread = np.sqrt(shares @ (x - shares @ x) ** 2)
@@ -51,7 +51,7 @@ def assert_optimal(fit, x, y, weights, tolerance, step=1):
     unit = np.sqrt(shares @ (y - shares @ y) ** 2) if family == "gaussian" else 1.0
     factors = 1.0 * ~np.isin(fit.design.columns, fit.settings["keep"])
     factors /= factors.mean()
-    penalties = fit.path["penalty"].to_numpy()[::step]
+    penalties = penalties or fit.path["penalty"].to_numpy()[::step]
     table = fit.coef_at(penalties)
     tables = table.to_numpy().reshape(len(penalties), -1, table.shape[1])
     for penalty, coef in zip(penalties, tables, strict=True):
@@ -105,3 +105,14 @@ def test_sparse_columns_are_optimal(family, ratio, monkeypatch):
     how = "predict_proba" if fit.classes else "predict"
     found, expected = getattr(fit, how)(sparse.csr_array(x[:9])), getattr(dense, how)(x[:9])
     assert_allclose(found, expected, 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("shape", [(400, 8), (40, 60)], ids=["tall", "wide"])
+@pytest.mark.parametrize("ratio", [1, 0])
+def test_a_lone_small_penalty_is_optimal_without_the_path_above_it(family, shape, ratio):
+    x, y, weights = problem(family, *shape, seed=2)
+    x[0, 1] *= 30
+    fit = fh.elastic_net(x, y, penalty=1e-4, l1_ratio=ratio, family=family, weights=weights)
+    assert not fit.doubts
+    assert_optimal(fit, x, y, weights, 1e-8, penalties=[1e-4])
