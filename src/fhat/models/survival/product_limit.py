@@ -6,7 +6,7 @@ import numpy as np
 
 from fhat.core.settings import one_of
 from fhat.models.survival.hazards import steps_passed
-from fhat.numerics.arrays import Floats, Ints
+from fhat.numerics.arrays import Array, Floats, Ints
 from fhat.numerics.distributions import critical_value
 from fhat.numerics.risk_sets import SAME_TIME, dense_ranks, weight_at_risk
 
@@ -51,12 +51,12 @@ class Curve:
         last = ranks[:n]
         enter = np.minimum(ranks[n:] + 1, last) if y.shape[1] == 3 else np.zeros(n, np.intp)
         at_risk = weight_at_risk(enter, last + 1, weights, len(times))
-        events = np.asarray(np.bincount(last, weights * event, len(times)), float)
-        censored = np.asarray(np.bincount(last, weights * (1 - event), len(times)), float)
+        events: Array = np.bincount(last, weights * event, len(times))
+        censored: Array = np.bincount(last, weights * (1 - event), len(times))
         spared = at_risk - events
         spared[spared < 1e-12 * at_risk] = 0.0
         with np.errstate(all="ignore"):
-            survival = np.cumprod(np.where(events > 0, spared / at_risk, 1.0))
+            survival = np.cumprod(np.where(events > 0, spared / at_risk, 1.0), dtype=np.float64)
             variance = np.cumsum(np.where(events > 0, events / (at_risk * spared), 0.0))
             if robust:
                 variance = _jackknife(variance, spared, enter, last, event, weights)
