@@ -17,6 +17,7 @@ from fhat.data.frame import Frame, stack_columns
 from fhat.data.syntax import Call, deparse, names_in, parse
 from fhat.errors import DataError, listing
 from fhat.numerics.arrays import Array, Floats
+from fhat.numerics.threads import map_blocks
 
 MOST_CELLS = 2_000_000_000  # 16 GB of float64
 
@@ -153,6 +154,9 @@ class Design:
             else:
                 coded[variable] = column
 
+        if self.is_plain:
+            return side_by_side([coded[variable] for variable in self.formula.variables], n)
+
         def fill(rows: slice, block: Floats) -> None:
             for term in self.terms:
                 columns, *others = self._parts(term, coded, rows)
@@ -196,6 +200,18 @@ class Design:
 def is_row_wise(learned: Mapping[str, Learned]) -> bool:
     """Whether no call has learned anything that other rows would teach differently."""
     return all(call.startswith("relevel(") for call, state in learned.items() if state)
+
+
+def side_by_side(columns: list[Floats], n: int) -> Floats:
+    """Whole columns at a time, so that the threads seldom wait for each other."""
+    matrix = np.empty((n, len(columns)), order="F")
+
+    def copy(span: slice) -> None:
+        for place in range(span.start, span.stop):
+            matrix[:, place] = columns[place]
+
+    map_blocks(copy, len(columns), max((1 << 18) // max(n, 1), 1))
+    return matrix
 
 
 def source_columns(variables: Iterable[str], frame: Frame) -> tuple[str, ...]:
