@@ -72,7 +72,8 @@ def _improved(gram: Floats, with_response: Floats, start: Subsets, found: list[I
         products = gram[np.ix_(columns, columns)]
         if len(columns) and np.linalg.eigvalsh(products)[0] > DEPENDENT / 100:
             own = np.linalg.solve(products, with_response[columns])
-            if (left := max(1 - own @ with_response[columns], 0.0)) < unexplained[place] - _MARGIN:
+            left = max(1 - float(own @ with_response[columns]), 0.0)
+            if left < unexplained[place] - _MARGIN:
                 members[place], unexplained[place], slopes[place] = columns, left, 0.0
                 slopes[place, columns] = own
     return Subsets(members, slopes, unexplained, start.complete)

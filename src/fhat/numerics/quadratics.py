@@ -47,7 +47,8 @@ class GramQuadratic:
         if self._ridge is None or not np.array_equal(self._ridge[0], l2):
             matrix = self.gram.copy()
             matrix.flat[:: len(l2) + 1] += l2 + DAMPING * self.gram.diagonal()
-            self._ridge = l2, *lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+            root, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+            self._ridge = l2, root, failed
         _, root, failed = self._ridge
         return None if failed or not len(l2) else lapack.dpotrs(root, slope)[0]
 
