@@ -171,3 +171,12 @@ def test_dot_leaves_out_a_column_of_labels():
         fit = fh.lm("y ~ .", hard("text_id"))
     assert "y ~ . - id" in said(fit)
     assert_allclose([*fit.coef, fit.glance()["sigma"]], [1.034442037, 1.857805412, 0.9816270767])
+
+
+def test_a_power_that_only_crosses_a_column_with_itself_is_pointed_out():
+    data = {"y": [1, 3, 2, 5, 4], "x": [1, 2, 3, 4, 5], "z": [0, 1, 1, 0, 3]}
+    with pytest.warns(fh.FhatWarning, match=r"write I\(x\^2\)"):
+        fh.lm("y ~ z + x**2", data)
+    assert fh.lm("y ~ I(x^2)", data).doubts == fh.lm("y ~ (x + z)^2", data).doubts == ()
+    with pytest.raises(fh.FormulaError, match="Did you mean `factor`"):
+        fh.lm("y ~ C(z)", data)

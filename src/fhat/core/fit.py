@@ -227,11 +227,10 @@ class Fit:
         return Summary(self.method.title, [Facts(facts), *body, *closing], finding)
 
     def charts(self, **options: Any) -> list[Chart]:
-        if hasattr(self.model, "charts"):
-            return list(_call(self.model.charts, self, **options))
         from fhat.core.pictures import fit_charts
 
-        return _call(fit_charts, self, **options)
+        charts = _call(getattr(self.model, "charts", fit_charts), self, **options)
+        return [chart.with_dates(self.design.dates) for chart in charts]
 
     def plot(self, **options: Any) -> "Figure":
         """The picture that the book shows for this method, as a matplotlib Figure."""

@@ -62,7 +62,9 @@ class Inference:
         }
         stars = np.array(["***", "**", "*", ".", ""])[grade]
         key = "*** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1" if any(stars) else ""
-        return Table(tests.assign(stars=stars), title, key, headings, most_rows=200)
+        return Table(
+            tests.assign(stars=stars), title, key, headings, 200, decimals={"statistic": 3}
+        )
 
 
 class Likelihood(NamedTuple):

@@ -1,6 +1,6 @@
 """Pictures that any fit can have, made from its predictions alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,7 +41,7 @@ def numeric_sources(fit: "Fit") -> dict[str, Floats] | None:
 def encode_grid(fit: "Fit", columns: dict[str, Floats]) -> Sample | None:
     """None where the formula is undefined between the data, as with factor(x)."""
     try:
-        rows, usable = replay(fit.design, as_frame(columns))
+        rows, usable = replay(replace(fit.design, dates=()), as_frame(columns))  # dates as days
     except (DataError, FormulaError):
         return None
     return rows if usable.all() else None

@@ -30,9 +30,10 @@ def frame_for(design: Design, new: Any) -> Frame:
     if not frame.has_all(design.sources):
         lacking = [name for name in design.sources if name not in frame]
         hint = suggestion(lacking[0], [name for name in frame.names if name not in design.sources])
+        add = "Add it." if len(lacking) == 1 else "Add them."
         raise DataError(
             f"The new table has no column {listing(lacking)}, which the model uses. "
-            + (f"{hint} If so, rename it." if hint.startswith("Did") else "Add it.")
+            + (f"{hint} If so, rename it." if hint.startswith("Did") else add)
         )
     return frame
 

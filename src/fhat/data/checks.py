@@ -204,7 +204,7 @@ def text_doubts(name: str, column: Factor, frame: Frame) -> list[str]:
     names, doubts = column.names, []
     if not column.declared and any(map(str.isdigit, "".join(names[:: len(names) // 50 + 1]))):
         numeric = _spelled_numbers(column)
-        as_levels = f"write factor({quoted(name)}) if they are labels"
+        as_levels = f"write factor({quoted(name)}) in its place if they are labels"
         if len(names) > 12 and _spelled_dates(names):
             odd = [level for level in names if not _DATE.match(level)]
             cause = (

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fhat.data.arguments import Learned, Misuse, Value, numbers
+from fhat.data.calendar import spelled_day
 from fhat.data.columns import Column, Factor, any_in_row, as_factor, is_missing, level_name
 from fhat.data.frame import Frame
 from fhat.data.functions import FUNCTIONS
@@ -17,6 +18,7 @@ from fhat.errors import DataError, FormulaError, listing, suggestion
 # Names with R's meaning, unless the table has a column of that name.
 BUILT_IN: dict[str, Value] = {"pi": float(np.pi), "T": True, "F": False}
 
+_OTHER_NAMES = {"C": "factor", "standardize": "scale", "cr": "ns"}  # as patsy has them
 _ARITHMETIC: dict[str, Any] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%%": np.mod,
     "%/%": np.floor_divide,
@@ -105,9 +107,9 @@ class Evaluator:
     def _call(self, call: Call) -> Value:
         if call.function not in FUNCTIONS:
             known = sorted(filter(None, FUNCTIONS))
+            meant = _OTHER_NAMES.get(call.function, call.function.removeprefix("np."))
             raise FormulaError(
-                f"Formulas have no function `{call.function}`. "
-                f"{suggestion(call.function.removeprefix('np.'), known)}"
+                f"Formulas have no function `{call.function}`. {suggestion(meant, known)}"
             )
         function = FUNCTIONS[call.function]
         arguments: list[Any] = [self._value(argument) for argument in call.arguments]
@@ -129,7 +131,16 @@ def _signature(function: Callable[..., Value]) -> inspect.Signature:
     return inspect.signature(function)
 
 
+def _as_day(value: Value, beside: Value) -> Value:
+    """Beside a column of numbers, text such as "2024-01-31" can only be a date."""
+    day = spelled_day(value) if isinstance(value, str) and isinstance(beside, np.ndarray) else None
+    return value if day is None else day
+
+
 def _operate(operator: str, left: Value, right: Value) -> Value:
+    left, right = _as_day(left, right), _as_day(right, left)
+    if isinstance(right, list):
+        right = [_as_day(item, left) for item in right]
     if operator == "%in%" or (operator in ("==", "!=") and (_is_text(left) or _is_text(right))):
         return _match_levels(operator, left, right)
     a, b = numbers(left), numbers(right)

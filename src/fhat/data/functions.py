@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fhat.data import calendar
 from fhat.data.arguments import (
     Learned,
     Misuse,
@@ -138,6 +139,7 @@ _STATISTICS: dict[str, Any] = {
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
+    **{name: _elementwise(function) for name, function in calendar.PARTS.items()},
     **{name: _statistic(function) for name, function in _STATISTICS.items()},
     "": lambda x: x,
     "I": lambda x: x,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fhat.data import checks
+from fhat.data import checks, slips
 from fhat.data.columns import Column, Factor, level_name
 from fhat.data.design import Design, Task
 from fhat.data.evaluate import BUILT_IN
@@ -62,15 +62,18 @@ def formula_for(
         raise FormulaError(
             f"This method has no response. Remove `{formula.response}` before the ~."
         )
-    return formula, notes, doubts
+    slips.refuse_misused_dates(text, frame)
+    return formula, notes, doubts + slips.power_doubts(text)
 
 
 def constant_factors(design: Design) -> list[str]:
-    return [
-        f"`{variable}` is constant (always `{level_name(levels[0])}`), so it has no effect."
-        for variable, levels in design.levels.items()
-        if len(levels) == 1 and variable != STRATA
-    ]
+    constant = {v: levels[0] for v, levels in design.levels.items() if len(levels) == 1}
+    constant.pop(STRATA, None)
+    if not constant:
+        return []
+    verb, result = ("is", "it has") if len(constant) == 1 else ("are", "they have")
+    always = listing(map(level_name, constant.values()))
+    return [f"{listing(constant)} {verb} constant (always {always}), so {result} no effect."]
 
 
 def formula_and_frame(
