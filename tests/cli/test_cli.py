@@ -90,3 +90,11 @@ def test_ctrl_c_stops_a_long_run_cleanly():
         process.send_signal(signal.SIGINT)
         _, err = process.communicate(timeout=120)
     assert (process.returncode, err) == (130, "fhat: Stopped.\n")
+
+
+@pytest.mark.parametrize(
+    ("formula", "method"),
+    [("time ~ ki", "lm"), ("sex ~ ki", "logistic"), ("Surv(time, status) ~ ki", "cox")],
+)
+def test_the_default_method_suits_the_response(capsys, formula, method):
+    assert strict_json(run(capsys, "fit", "BrainCancer", formula, "--json")[1])["method"] == method

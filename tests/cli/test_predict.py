@@ -35,7 +35,7 @@ def test_rows_keep_their_order_across_chunks(tmp_path, model, small_chunks, caps
     assert found["name"].tolist() == new["name"].tolist()
     expected = fh.load(model).predict(new, interval="prediction")
     np.testing.assert_allclose(found[["fit", "lower", "upper"]], expected, rtol=1e-13)
-    assert "1 of 392 rows lack a value" in err
+    assert "1 of 392 rows lack a value for `weight`" in err
 
 
 def test_a_late_error_names_its_row_and_keeps_the_old_output(tmp_path, model, small_chunks, capsys):
@@ -85,3 +85,9 @@ def test_standard_input(model):
 def test_an_input_is_never_overwritten(model, capsys):
     assert main(["predict", model, "Auto", "--output", model]) == 1
     assert "also the input" in capsys.readouterr().err
+
+
+def test_chances_of_survival_are_headed_as_such(tmp_path, capsys):
+    model = fh.save(fh.cox("Surv(time, status) ~ ki", table("BrainCancer")), tmp_path / "cox.fhat")
+    assert main(["predict", str(model), "BrainCancer", "--times", "12,24.5"]) == 0
+    assert capsys.readouterr().out.splitlines()[0] == '"survival_12","survival_24.5"'

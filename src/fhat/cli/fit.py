@@ -1,6 +1,7 @@
 """`fhat fit`."""
 
 import inspect
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,12 @@ import fhat
 from fhat.cli.inputs import Fitting, Reading, is_large_parquet, load_table, setting_value
 from fhat.cli.outputs import ModelOutput
 from fhat.core.fit import Fit
-from fhat.errors import FormulaError, NotAvailableError, SettingError, suggestion
+from fhat.data.columns import Factor
+from fhat.data.evaluate import Evaluator
+from fhat.data.formula import sides
+from fhat.data.frame import as_frame
+from fhat.data.syntax import deparse
+from fhat.errors import FhatError, FormulaError, NotAvailableError, SettingError, suggestion
 from fhat.models import catalogue
 
 TESTS = ("t_test", "tukey", "scheffe", "permutation_test", "resample_fdr")
@@ -19,7 +25,7 @@ def fit(
     formula: str = "",
     /,
     *,
-    method: str = "lm",
+    method: str | None = None,
     fitting: Fitting | None = None,
     reading: Reading | None = None,
     output: ModelOutput | None = None,
@@ -35,7 +41,7 @@ def fit(
         Such as "mpg ~ horsepower + weight". Without one, a method such as pca or t_test takes
         every numeric column.
     method
-        The method's name, as in Python.
+        The method's name, as in Python. By default lm, logistic or cox, as the response needs.
     settings
         The method's own settings: --k 5 is used as given; --k 1,5,9 and --k 1:20 are tuned.
     """
@@ -43,7 +49,7 @@ def fit(
     output.check(data)
     own = {name.replace("-", "_"): setting_value(str(text)) for name, text in settings.items()}
     options = (fitting or Fitting()).options() | own
-    name = method.strip().casefold().replace("-", "_")
+    name = (method or "lm").strip().casefold().replace("-", "_")
     function: Any
     if name in TESTS:
         function, record = getattr(fhat, name), record_of_test
@@ -57,7 +63,19 @@ def fit(
             raise FormulaError(f'{name} needs a formula after the data, such as "y ~ x + z".')
     large = name not in TESTS and "parts" in function.build().accepts and is_large_parquet(data)
     table = Path(data) if large else load_table(data, reading, formula)
+    if method is None and not large:
+        function = catalogue.find(_usual_method(formula, table))
     output.deliver(function(*([formula, table] if formula else [table]), **options), record)
+
+
+def _usual_method(formula: str, table: Any) -> str:
+    with suppress(FhatError):  # The method itself has the better message.
+        if (left := sides(formula)[0]) is not None:
+            if (response := deparse(left)).startswith("Surv("):
+                return "cox"
+            if isinstance(Evaluator(as_frame(table), {}, {}).variable(response), Factor):
+                return "logistic"
+    return "lm"
 
 
 def _options_of_test(name: str, options: dict[str, Any], output: ModelOutput) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from fhat.core.fit import Fit
 from fhat.data.columns import level_name
 from fhat.data.frame import as_frame
 from fhat.display.text import printable
-from fhat.errors import DataError, count, suggestion
+from fhat.errors import DataError, count, listing, suggestion
 from fhat.files.reading import is_row_count
 from fhat.files.spreadsheet import as_csv
 from fhat.files.writing import replacing
@@ -65,7 +65,7 @@ def predict(
     asked = {name: setting_value(str(text)) for name, text in options.items()}
     asked |= {"interval": interval, "level": level, "threshold": threshold}
     chunks = _chunks(fit, data, kept, reading or Reading())
-    rows = gaps = 0
+    rows, gaps, lacking = 0, 0, dict[str, None]()
     with (
         printing_warnings(),
         replacing(output) if output else nullcontext(sys.stdout.buffer) as file,
@@ -84,11 +84,11 @@ def predict(
                 text = "\n".join(map(printable, text.decode().split("\n"))).encode()
             file.write(text)
             rows, gaps = rows + len(chunk), gaps + int(predicted.iloc[:, 0].isna().sum())
+            lacking |= dict.fromkeys(n for n in fit.design.sources if chunk[n].hasnans)
     if gaps:
-        print(
-            f"{gaps:,} of {count(rows, 'row')} lack a value, so have no prediction.",
-            file=sys.stderr,
-        )
+        cause = f" for {listing(lacking, last='or')}" if lacking else ""
+        said = f"{gaps:,} of {count(rows, 'row')} lack a value{cause}, so have no prediction."
+        print(printable(said), file=sys.stderr)
     if output:
         print(f"Wrote {count(rows, 'row')} to {printable(str(output))}", file=sys.stderr)
 
@@ -113,6 +113,8 @@ def _chunks(fit: Fit, data: str, kept: list[str], reading: Reading) -> Iterator[
 def _predictions(fit: Fit, chunk: pd.DataFrame, before: int, asked: dict[str, Any]) -> pd.DataFrame:
     frame = replace(as_frame(chunk), rows_before=before)
     table = pd.DataFrame(fit.predict(frame, **asked))
+    if "times" in asked:
+        table = table.rename(columns=lambda time: f"survival_{level_name(time)}")
     if fit.classes and asked["interval"] is None:
         chances = fit.predict_proba(frame).rename(columns=lambda c: f"probability_{level_name(c)}")
         table[list(chances)] = chances.to_numpy()
