@@ -94,3 +94,12 @@ def test_bad_calls_are_explained():
         fh.importance(fit, cv="loo")
     with pytest.raises(fh.FhatError, match="no predictor to look at"):
         fh.importance(fh.lm("y ~ 1", linear(20)))
+
+
+def test_a_predictor_of_a_rare_class_is_important():
+    """No row's chance reaches a half, so the error rate is the same however they are shuffled."""
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"noise": random.random(4000), "x": random.random(4000)})
+    data["y"] = random.random(4000) < 0.25 * data["x"]
+    top = fh.importance(fh.logistic("y ~ .", data)).table.iloc[0]
+    assert top["variable"] == "x" and top["importance"] > 3 * top["std_error"]

@@ -155,3 +155,8 @@ def test_a_short_wide_table_is_copied_and_read_by_name(gap):
     assert_allclose(fit.predict(data.iloc[gap:, ::-1]), expected[0] + used[:, :20] @ expected[1:])
     numbers[:] = 0
     assert_allclose(fit.augment()["t"], used[:, 19])
+
+
+def test_a_response_too_small_to_square_is_refused():
+    with pytest.raises(fh.DataError, match="`y` is below 1e-100 in every row"):
+        fh.lm("y ~ x", {"x": [1, 2, 3], "y": [0, 1e-200, 3e-200]})

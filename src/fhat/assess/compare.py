@@ -13,7 +13,7 @@ from fhat.assess.contestants import Contestant, from_catalogue, from_fits
 from fhat.assess.cross_validation import MOST_EXACT_REFITS, default_cv, validation_of
 from fhat.assess.leaks import leak_doubts
 from fhat.core.fit import Fit
-from fhat.core.metrics import Metric, as_metric
+from fhat.core.metrics import Metric, as_metric, has_rare_class
 from fhat.core.resampling import (
     fold_runners,
     held_out,
@@ -43,7 +43,6 @@ from fhat.numerics.randomness import Seed
 
 _MOST_UNSEEN = 0.25  # the share of rows that rare levels may cost before the ranking misleads
 _MOST_UNDETERMINED = 0.1  # and the share that one method may cost all the others
-_RARE = 0.2  # the share of rows below which a class hardly moves the error rate
 
 
 @recorded
@@ -206,9 +205,7 @@ def _areas_if_rare(
     metric: Metric, sample: Sample, splits: Splits, predictions: Floats
 ) -> Scores | None:
     """The AUCs, where a rare class leaves the error rate little to say."""
-    if metric.name != "error_rate" or sample.n_classes != 2:
-        return None
-    if (sizes := np.bincount(sample.y, sample.weights)).min() >= _RARE * sizes.sum():
+    if metric.name != "error_rate" or not has_rare_class(sample):
         return None
     with suppress(DataError):  # The held-out rows may lack the class.
         return score(as_metric("auc", sample), sample, splits, predictions)

@@ -11,7 +11,7 @@ import pandas as pd
 from fhat.core import conformal, predictions
 from fhat.core.inference import TIDY_COLUMNS, Inference
 from fhat.core.protocols import Method, Model
-from fhat.core.settings import one_of, share
+from fhat.core.settings import flag, one_of, share
 from fhat.core.tuner import TunedModel
 from fhat.core.tuning import Tuning
 from fhat.data.columns import Level, level_name
@@ -165,9 +165,24 @@ class Fit:
         terms = list(inference.terms)
         return pd.DataFrame(inference.covariance, terms, terms, copy=True)
 
-    def tidy(self, level: float = 0.95, **options: Any) -> pd.DataFrame:
-        """A row per term: its estimate and, where theory gives them, its test and interval."""
-        level = share("level", level)
+    def tidy(
+        self, level: float = 0.95, *, exponentiate: bool = False, **options: Any
+    ) -> pd.DataFrame:
+        """A row per term: its estimate and, where theory gives them, its test and interval.
+
+        `exponentiate` turns estimates and intervals, but not errors, into odds, rate or hazard
+        ratios.
+        """
+        table = self._tidy(share("level", level), **options)
+        if flag("exponentiate", exponentiate):
+            ratios = ["estimate", "conf_low", "conf_high"]
+            if "estimate" not in table:
+                raise SettingError(f"{self.method.name} has no estimates to exponentiate. Omit it.")
+            with np.errstate(over="ignore"):
+                table[ratios] = np.exp(table[ratios].to_numpy())
+        return table
+
+    def _tidy(self, level: float, **options: Any) -> pd.DataFrame:
         if hasattr(self.model, "tidy"):
             return _call(self.model.tidy, self, level=level, **options)
         if hasattr(self.model, "inference"):

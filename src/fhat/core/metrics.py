@@ -145,6 +145,14 @@ METRICS: dict[str, dict[str, Metric]] = {
 }
 
 
+def has_rare_class(sample: Sample) -> bool:
+    """Whether one of two classes is so rare that it hardly moves the error rate."""
+    if sample.n_classes != 2:
+        return False
+    sizes = np.bincount(sample.y, sample.weights, 2)
+    return bool(sizes.min() < 0.2 * sizes.sum())
+
+
 def as_metric(metric: Any, sample: Sample, method: object = None) -> Metric:
     """From anything that `metric=` takes.
 

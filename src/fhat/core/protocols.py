@@ -49,7 +49,8 @@ class Method(Protocol):
     def accepts(self) -> tuple[str, ...]:
         """Which of "weights", "offset", "strata", "smooths", "sparse" and "counts" it can use.
 
-        With "parts", `fit` also takes `Parts`: rows too many to hold at once.
+        With "parts", `fit` also takes `Parts`: rows too many to hold at once. With "factors", it
+        reads `factor_codes`, and so needs no dummies.
         """
 
     def fit(self, sample: Sample) -> Model:

@@ -86,7 +86,8 @@ class PublicMethod:
             parts = prepare_parts(*large, recipe.tasks, weights, missing, reserved)
             fit = Fit.of(recipe, _suited_parts(recipe, parts))
         else:
-            sample = prepare(formula, data, recipe.tasks, weights, missing, reserved)
+            whole = "factors" in recipe.accepts
+            sample = prepare(formula, data, recipe.tasks, weights, missing, reserved, whole)
             if isinstance(recipe, Tuned) and isinstance(recipe.cv, Given):
                 recipe = replace(recipe, cv=recipe.cv.aligned(sample))
             fit = Fit.of(recipe, suited(recipe, sample))

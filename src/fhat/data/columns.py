@@ -101,6 +101,8 @@ def holds_dates(values: Any) -> bool:
 def to_column(values: Any, name: str) -> Column:
     """A view of the values where they are float64 already. Dates become days since 1970."""
     dtype = values.dtype
+    if dtype.kind == "V" and isinstance(dtype, np.dtype):
+        raise DataError(f"`{name}` holds records. Give each cell one number or one text.")
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         array = values if isinstance(values, np.ndarray) else values.values
         return Factor.of_flags(array) if dtype.kind == "b" else array.astype(float, copy=False)

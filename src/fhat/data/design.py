@@ -45,6 +45,7 @@ class Design:
     weights: str | None = None  # the column that holds them
     impute: bool = False
     dates: tuple[str, ...] = ()  # the sources that held dates
+    whole_factors: bool = False  # for trees: one column of codes in place of a factor's dummies
 
     @property
     def intercept(self) -> bool:
@@ -83,6 +84,14 @@ class Design:
     def is_plain(self) -> bool:
         """Whether the matrix is just the source columns, side by side."""
         return not (self.levels or self.fills) and self.formula.bare_columns == self.sources
+
+    @cached_property
+    def _without_dummies(self) -> set[str]:
+        crossed = {variable for term in self.formula.terms if len(term) > 1 for variable in term}
+        return self.levels.keys() - crossed if self.whole_factors else set()
+
+    def _has_dummies(self, variable: str) -> bool:
+        return variable in self.levels and variable not in self._without_dummies
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
@@ -169,7 +178,7 @@ class Design:
     def _parts(self, term: Term, coded: Mapping[str, Array], rows: slice) -> Iterator[Floats]:
         for variable, reduced in zip(term.variables, term.contrasts, strict=True):
             values = coded[variable][rows]
-            if variable not in self.levels:
+            if not self._has_dummies(variable):
                 yield values.reshape(len(values), -1)
                 continue
             places = np.arange(len(self.levels[variable]))
@@ -181,15 +190,15 @@ class Design:
                 yield indicators[:, reduced:]
 
     def _width(self, variable: str, reduced: bool) -> int:
-        if variable in self.levels:
+        if self._has_dummies(variable):
             return len(self.levels[variable]) - reduced
         return self.widths.get(variable, 1)
 
     def _names(self, variable: str, reduced: bool) -> list[str]:
         width = self._width(variable, reduced)
-        if variable in self.levels and not (reduced and _sums_to_zero(variable)):
+        if self._has_dummies(variable) and not (reduced and _sums_to_zero(variable)):
             return [variable + level_name(level) for level in self.levels[variable][reduced:]]
-        if variable in self.levels:
+        if self._has_dummies(variable):
             call = parse(variable)
             variable = deparse(call.arguments[0]) if isinstance(call, Call) else variable
         elif width == 1:

@@ -91,9 +91,10 @@ def surv(time: Value, time2: Value | None = None, event: Value | None = None) ->
         raise Misuse("needs a time and an event, as in Surv(time, status).")
     codes = as_factor(status).without_unused()
     if not set(codes.names) <= {"0", "1", "FALSE", "TRUE"}:
+        remedy = f"Say which value is the event, as in Surv(time, status == {codes.levels[-1]!r})."
         raise Misuse(
-            f"needs an event of 0/1 or TRUE/FALSE, but found {listing(codes.names)}. Say which "
-            f"value is the event, as in Surv(time, status == {codes.levels[-1]!r})."
+            f"needs an event of 0/1 or TRUE/FALSE, but found {listing(codes.names)}. "
+            + (remedy if len(codes.levels) <= 8 else "Put the time first, and the event last.")
         )
     return cbind(*times, as_numeric(status))
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fhat.data import checks, slips
 from fhat.data.columns import Column, Factor, level_name
@@ -27,6 +28,7 @@ def prepare(
     weights: Any = None,
     missing: str = "drop",
     reserved: Collection[str] = (),
+    whole_factors: bool = False,
 ) -> Sample:
     """`reserved` names columns that have another role, such as grouping folds; `.` skips them."""
     impute = imputes(missing)
@@ -35,7 +37,7 @@ def prepare(
         frame, weights = frame.with_column(WEIGHTS, weights), WEIGHTS
     formula, notes, doubts = formula_for(text, frame, tasks, {*reserved, weights})
     doubts += text_doubts(formula, frame)
-    sample = learn(text, formula, frame, tasks, weights, impute)
+    sample = learn(text, formula, frame, tasks, weights, impute, whole_factors=whole_factors)
     return replace(
         sample,
         frame=_snapshot(sample),
@@ -98,6 +100,11 @@ def formula_and_frame(
         shuffled = not second.index.equals(frame.index)
         if shuffled and second.index.sort_values().equals(frame.index.sort_values()):
             raise DataError("X and y have their rows in different orders. Pass y.loc[X.index].")
+    if survival and isinstance(second, tuple) and all(np.ndim(part) == 1 for part in second):
+        second = pd.DataFrame(dict(enumerate(map(np.asarray, second))))
+    elif survival and getattr(getattr(second, "dtype", None), "names", None):
+        # Records, as scikit-survival has them, put a boolean event first.
+        second = pd.DataFrame(second).pipe(lambda y: y[sorted(y, key=lambda n: y[n].dtype == bool)])
     shape = np.shape(second)
     if len(shape) == 2 and shape[1] in (2, 3) and (survival or is_table(second)):
         names = ["(start)", "(time)", "(event)"][-shape[1] :]

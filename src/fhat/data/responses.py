@@ -11,6 +11,7 @@ from fhat.numerics.arrays import Array
 
 _MOST_NUMERIC_CLASSES = 50
 MOST_CLASSES = 1000
+_SMALLEST = 1e-100
 
 
 def settle_task(
@@ -70,6 +71,11 @@ def encode_response(
                 f"`{name}` holds text, such as {listing(response.names, 3)}, not numbers."
             )
         values = np.array(numbers(response))
+        if task == "regression" and _is_tiny(values):
+            raise DataError(
+                f"`{name}` is below {_SMALLEST:g} in every row, where squares lose their digits. "
+                "Give it in smaller units."
+            )
         if task == "survival":
             _check_times(name, values, frame)
         return values
@@ -82,6 +88,11 @@ def encode_response(
             "Correct or filter those rows."
         )
     return codes.astype(np.intp)
+
+
+def _is_tiny(values: Array) -> bool:
+    """The first value nearly always settles it."""
+    return abs(values.flat[:1].sum()) < _SMALLEST and 0 < np.abs(values).max(initial=0) < _SMALLEST
 
 
 def _check_times(name: str, y: Array, frame: Frame) -> None:

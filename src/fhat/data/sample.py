@@ -114,7 +114,8 @@ class Sample:
         if design.row_wise and not self._loses_levels(rows):
             return self.take(rows)
         predictors = replace(design.formula, response=None)
-        fresh = learn(design.text, predictors, self.frame.take(rows), (), None, design.impute)
+        arguments = design.text, predictors, self.frame.take(rows), (), None, design.impute
+        fresh = learn(*arguments, whole_factors=design.whole_factors)
         learned = {call: s for call, s in design.learned.items() if call in design.response}
         relearned = replace(
             design,
@@ -177,6 +178,7 @@ def learn(
     weights: str | None,
     impute: bool,
     lessons: Lessons | None = None,
+    whole_factors: bool = False,
 ) -> Sample:
     """Learn the design from a frame, and encode its complete rows.
 
@@ -230,6 +232,7 @@ def learn(
         weights,
         impute,
         dates,
+        whole_factors,
     )
     encoded = _encode(design, frame, values, block)
     row_weights: Any = None if weights is None else np.array(outcome[weights])

@@ -88,3 +88,11 @@ def test_separation_at_a_rare_level_among_many_rows(classes):
     data["g"] = np.where((np.arange(150_000) < 12) & (data["y"] != 1), "rare", "common")
     with pytest.warns(fh.FhatWarning, match="at level `rare` of `g`"):
         assert np.min(np.asarray(fh.logistic("y ~ x + g", data).coef)) == -np.inf
+
+
+def test_odds_ratios():
+    data = {"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [8, 2, 3, 6]}
+    ratios = fh.logistic("y ~ x", data, weights="n").tidy(exponentiate=True)
+    assert_allclose(ratios["estimate"], [2 / 8, (6 / 3) / (2 / 8)])
+    woolf = 1.959963985 * np.sqrt(1 / 8 + 1 / 2 + 1 / 3 + 1 / 6)
+    assert_allclose(ratios.loc[1, ["conf_low", "conf_high"]].tolist(), 8 * np.exp([-woolf, woolf]))

@@ -206,3 +206,14 @@ def test_compare_takes_a_censored_response():
     result = fh.compare("Surv(time, status) ~ posres + impact", table("Publication"), ["cox"])
     assert result.table["method"].tolist() == ["cox", "baseline"]
     assert result.table["error"].iloc[1] == pytest.approx(0.5)
+
+
+def test_the_response_may_be_a_tuple_or_records():
+    data = table("BrainCancer")
+    x, time, event = data[["ki", "gtv"]], data["time"], data["status"]
+    expected = fh.cox("Surv(time, status) ~ ki + gtv", data).coef
+    records = np.rec.fromarrays([event == 1, time], names="died,months")
+    for y in ((time, event), records):
+        assert_allclose(fh.cox(x, y).coef, expected)
+    with pytest.raises(fh.FormulaError, match="Put the time first"):
+        fh.cox("Surv(status, time) ~ ki", data)

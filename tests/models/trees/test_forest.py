@@ -143,3 +143,12 @@ def test_damaged_trees_are_refused_before_any_kernel_walks_them(field, value):
     damaged[0] = value
     with pytest.raises(fh.DataError, match="damaged"):
         replace(trees, **{field: damaged})
+
+
+def test_a_factor_takes_one_column_and_gives_the_fit_that_its_dummies_do():
+    data, formula = table("Carseats"), "Sales ~ ShelveLoc + factor(Education) + Price + Urban:US"
+    fit = fh.forest(formula, data, trees=20)
+    assert fit.design.columns[:3] == ("ShelveLoc", "factor(Education)", "Price")
+    compared = fh.compare(formula, data, {"forest": {"trees": 20}}, cv=3)
+    assert_array_equal(fit.predict(data), compared.fits["forest"].predict(data))
+    assert fh.cross_validate(fit, cv=3).error == pytest.approx(compared.table["error"][0])

@@ -13,7 +13,7 @@ from fhat.assess.cross_validation import default_cv, require_fit
 from fhat.assess.interpretation.variables import predictors
 from fhat.core.fit import Fit
 from fhat.core.inputs import Inputs, predictions_at
-from fhat.core.metrics import Metric, as_metric
+from fhat.core.metrics import Metric, as_metric, has_rare_class
 from fhat.core.scores import score, scored_rows
 from fhat.core.settings import seed_value, whole
 from fhat.core.splits import KFold, Splits, as_splitter, make_splits
@@ -109,7 +109,7 @@ def importance(
     A predictor is shuffled before its dummies, splines and interactions are made, so it counts
     once. The error is taken on `test`; without it, on out-of-bag rows where the method has them,
     or else in 5 folds (see `cv`). `variables` lists the predictors to try, or maps names to lists
-    that are shuffled together.
+    that are shuffled together. With a class of under 20%, the default metric is the Brier score.
 
     >>> import fhat as fh
     >>> fit = fh.lm("Sales ~ poly(Price, 2) + ShelveLoc + Urban", fh.datasets.load("Carseats"))
@@ -118,7 +118,8 @@ def importance(
     """
     rows = new_rows.labelled_rows(require_fit(fit, "importance"), test, y)
     sets, repeats = _variable_sets(fit, variables), whole(1, 1000)("repeats", repeats)
-    measure = as_metric(metric or getattr(fit.recipe, "metric", None), rows, untuned(fit.recipe))
+    usual = getattr(fit.recipe, "metric", None) or ("brier" if has_rare_class(rows) else None)
+    measure = as_metric(metric or usual, rows, untuned(fit.recipe))
     seed = seed_value("seed", seed)
     if test is not None and cv is not None:
         raise SettingError("`test` and `cv` each say which rows to judge on. Give only one.")

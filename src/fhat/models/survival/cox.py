@@ -12,7 +12,7 @@ from fhat.core.fit import Fit
 from fhat.core.inference import Finding, Inference, Likelihood
 from fhat.core.protocols import fit_method, fit_property
 from fhat.core.public import PublicMethod
-from fhat.core.settings import flag, one_of, setting
+from fhat.core.settings import one_of, setting
 from fhat.data.columns import level_name
 from fhat.data.design import Design
 from fhat.data.sample import STRATA, Sample
@@ -196,15 +196,6 @@ class CoxModel:
         finite = self.limits[self.kept] == 0
         covariance = np.where(np.outer(finite, finite), self.covariance, np.nan)
         return Inference.of_estimated(list(design.columns), estimate, covariance)
-
-    def tidy(self, fit: Fit, level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
-        """`exponentiate` turns estimates and intervals, but not errors, into hazard ratios."""
-        table = self.inference(fit.design).tidy(level)
-        if flag("exponentiate", exponentiate):
-            ratios = ["estimate", "conf_low", "conf_high"]
-            with np.errstate(over="ignore"):
-                table[ratios] = np.exp(table[ratios].to_numpy())
-        return table
 
     def likelihood(self) -> Likelihood:
         return Likelihood(-2 * self.loglik, self.df, None, f"cox ({self.ties})", self.events)

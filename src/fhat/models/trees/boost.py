@@ -63,7 +63,7 @@ class Boost:
     name = "boost"
     title = "Boosted trees"
     tasks = ("regression", "classification")
-    accepts = ("weights",)
+    accepts = ("weights", "factors")
     # The error rate stops falling long before the probabilities are right.
     tuning_metrics = MappingProxyType({"classification": "deviance"})
 

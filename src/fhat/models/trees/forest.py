@@ -60,7 +60,7 @@ class Forest:
     name = "forest"
     title = "Random forest"
     tasks = ("regression", "classification")
-    accepts = ("weights",)
+    accepts = ("weights", "factors")
     default_cv = "loo"  # which the tuner answers with `out_of_bag`
 
     def open_knobs(self) -> list[str]:

@@ -68,7 +68,7 @@ class Tree:
     name = "tree"
     title = "Decision tree"
     tasks = ("regression", "classification")
-    accepts = ("weights",)
+    accepts = ("weights", "factors")
 
     def open_knobs(self) -> list[str]:
         if self.leaves is not None and self.penalty is not None:
