@@ -130,6 +130,8 @@ class Comparison:
             "p is from a paired t test against the best, corrected for overlapping training sets; "
             f"a method is tied unless p < {SIGNIFICANCE}."
         )
+        if np.any((verdicts[:-1] == "worse") & (verdicts[1:] == "tied")):
+            method += " A close method is worse if it is steadily behind, fold after fold."
         formulas = {fit.design.text for fit in self.fits.values()}
         facts = {
             **({"Formula": self.design.text} if len(formulas) == 1 else {}),

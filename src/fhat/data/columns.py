@@ -36,6 +36,9 @@ class Factor:
 
     @classmethod
     def of_numbers(cls, values: Floats) -> "Factor":
+        ones = values == 1
+        if 0 < np.count_nonzero(ones) == np.count_nonzero(values) < len(values):
+            return cls(ones.astype(np.intp), (0, 1))  # the usual response, without hashing
         codes, distinct = pd.factorize(values, sort=True)
         whole = np.all(np.abs(distinct) < 2**53) and np.all(distinct == np.round(distinct))
         return cls(codes, tuple((distinct.astype(np.int64) if whole else distinct).tolist()))
@@ -81,7 +84,10 @@ Column: TypeAlias = Floats | Factor
 
 
 def any_in_row(flags: Array) -> Mask:
-    return flags if flags.ndim == 1 else np.asarray(flags.any(axis=1))
+    if flags.ndim == 1:
+        return flags
+    # Reducing each short row is slow, and usually finds nothing.
+    return np.asarray(flags.any(axis=1)) if flags.any() else np.zeros(len(flags), bool)
 
 
 def is_missing(column: Column) -> Mask:

@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fhat.numerics.arrays import Floats
+from fhat.numerics.arrays import Floats, reciprocal_or_zero
 from fhat.numerics.lines import Lines
+from fhat.numerics.moments import Moments
 from fhat.numerics.penalised_path import Path, Penalty, RowProblem
 from fhat.numerics.scaled_columns import ScaledColumns
 from fhat.numerics.spectrum import Spectrum
 from fhat.numerics.threads import block_rows, map_blocks
+
+_SOLVE_CONDITION = 1e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,20 @@ class RidgeProblem:
     def _inverses(self, penalties: Floats) -> Floats:
         added = penalties / (self.spectrum.response_variance**0.5 or 1.0)
         return 1 / (self.spectrum.variances + added[:, None])
+
+
+def one_ridge(moments: Moments, intercept: bool, scale: bool, penalty: float) -> Path | None:
+    """By one solve, far quicker than a decomposition; None if that would lose digits."""
+    centre, products = moments.about(intercept)
+    products, spread = products / moments.weight, moments.spread()[:-1]
+    factor = reciprocal_or_zero(spread) if scale else np.sign(spread)
+    gram = products[:-1, :-1] * factor * factor[:, None]
+    added = penalty / (products[-1, -1] ** 0.5 or 1.0)
+    if not added * _SOLVE_CONDITION > gram.trace():
+        return None
+    gram[np.diag_indices_from(gram)] += added
+    slopes = np.linalg.solve(gram, products[-1, :-1] * factor) * factor
+    return Path(Lines.of(centre[:-1], centre[-1], slopes[None]), np.ones(1, bool))
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,7 +73,7 @@ class PenalisedModel:
     @classmethod
     def of_moments(cls, method: "ElasticNet", moments: Moments, design: Design) -> "PenalisedModel":
         """The Gaussian fit, from the moments of the columns and then the response."""
-        path = problems.of_moments(method, moments, design).path(np.array([method.penalty]))
+        path = problems.at_one_penalty(method, moments, design)
         rss = float(path.lines.squared_errors(moments)[0]) * moments.weight
         total = float(moments.about(design.intercept)[1][-1, -1])
         doubts = _doubts(method, design, moments.rows, total == 0, path)

@@ -17,7 +17,7 @@ from fhat.numerics.lines import Lines
 from fhat.numerics.losses import CoxLoss, FamilyLoss, Loss, MultinomialLoss
 from fhat.numerics.moments import Moments
 from fhat.numerics.penalised_path import MomentProblem, Path, Penalty, RowProblem
-from fhat.numerics.ridge import RidgeProblem, RotatedProblem
+from fhat.numerics.ridge import RidgeProblem, RotatedProblem, one_ridge
 from fhat.numerics.scaled_columns import ScaledColumns, weighted_centre_and_spread
 from fhat.numerics.spectrum import Spectrum
 
@@ -98,6 +98,12 @@ def of_moments(method: "ElasticNet", moments: Moments, design: Design) -> Proble
         spectrum = Spectrum.of_moments(moments, design.intercept, method.scale)
         return RidgeProblem(spectrum, penalty)
     return MomentProblem(moments, design.intercept, penalty)
+
+
+def at_one_penalty(method: "ElasticNet", moments: Moments, design: Design) -> Path:
+    plain = _is_plain_ridge(method)
+    solved = one_ridge(moments, design.intercept, method.scale, method.penalty) if plain else None
+    return solved or of_moments(method, moments, design).path(np.array([method.penalty]))
 
 
 def of_sample(method: "ElasticNet", sample: Sample, in_fold: bool = False) -> Problem:
