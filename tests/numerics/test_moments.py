@@ -36,3 +36,18 @@ def test_groups_and_their_complements_match_their_rows(order):
         expected = np.cov(np.column_stack([x, y])[rows].T, aweights=weights[rows], ddof=0)
         assert_allclose(found.products / found.weight, expected, atol=1e-12)
     assert [rest.rows for rest in complements(groups)] == (len(x) - np.bincount(labels)).tolist()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_groups_of_a_large_table_match_their_rows(order):
+    random = np.random.default_rng(2)
+    x, y = np.array(random.normal(size=(70_000, 30)), order=order), random.normal(1e6, 1, 70_000)
+    labels = random.integers(4, size=len(x)).astype(np.uint8)
+    x[labels == 0, 0], x[:, 1] = x[labels == 0, 0] + 1e6, 0.1
+    *groups, empty = group_moments(x, y, None, labels, 5)
+    assert empty.rows == 0
+    for label, found in enumerate(groups):
+        rows = np.column_stack([x, y])[labels == label]
+        assert_allclose(found.mean, rows.mean(axis=0), atol=1e-7)
+        assert_allclose(found.products / found.rows, np.cov(rows.T, ddof=0), atol=1e-10)
+        assert not found.products[1].any()

@@ -19,7 +19,6 @@ from fhat.numerics.threads import block_rows, map_blocks, map_pieces
 # A direction with less than this share of the largest variance, among correlations, is rounding.
 _SINGULAR = 1e-11
 _INVOLVED = 1e-4
-_LARGE = 2_000_000  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +41,7 @@ class ClassMoments:
 
 def class_moments(x: Floats, y: Array, classes: int) -> ClassMoments:
     """`y` holds positions below `classes`. O(n p^2) time, and O(classes p^2) memory."""
-    if x.size < _LARGE or not x.flags.forc:
-        return ClassMoments(tuple(group_moments(x, None, None, y, classes)))
-    from fhat.numerics.class_products import large_class_moments
-
-    return ClassMoments(tuple(large_class_moments(x, y, classes)))
+    return ClassMoments(tuple(group_moments(x, None, None, y, classes)))
 
 
 def class_spreads(x: Floats, y: Array, classes: int) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from fhat.numerics.arrays import Floats, Ints
 from fhat.numerics.threads import block_rows, map_pieces
 
 _WORTH_A_THREAD = 30_000  # cells
+_WORTH_A_KERNEL = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,10 @@ def group_moments(
     """`moments` of the rows with each label from 0, reading the rows about once in all."""
     extra = _as_columns(y, len(x))
     width = x.shape[1] + extra.shape[1]
+    if x.size >= _WORTH_A_KERNEL and weights is None and x.flags.forc and groups <= 100:
+        from fhat.numerics.dealt_moments import dealt_moments
+
+        return dealt_moments(x, extra, labels.astype(np.intp), groups)
     small = labels.astype(np.min_scalar_type(groups))  # NumPy sorts narrow integers by radix.
 
     def of_blocks(spans: list[slice]) -> list[Moments]:

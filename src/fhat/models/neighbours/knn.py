@@ -14,6 +14,7 @@ from fhat.data.sample import Sample
 from fhat.display.values import Block, Facts
 from fhat.errors import DataError
 from fhat.numerics.arrays import Array, Floats, centre_and_spread, reciprocal_or_zero
+from fhat.numerics.factorisation import rough_centre
 from fhat.numerics.neighbour_means import NeighbourMeans
 
 _USUAL_K = (*range(1, 16), 17, 19, 21, 25, 29, 35, 41, 51)
@@ -44,8 +45,10 @@ class Knn:
     def fit(self, sample: Sample) -> "KnnModel":
         require_predictors(self.name, sample)
         _require_rows(self.k, sample)
-        centre, spread = centre_and_spread(sample.x)
-        factor = reciprocal_or_zero(spread) if self.scale else np.ones(len(spread))
+        centre, factor = rough_centre(sample.x, True), np.ones(sample.x.shape[1])
+        if self.scale:
+            centre, spread = centre_and_spread(sample.x)
+            factor = reciprocal_or_zero(spread)
         return KnnModel(
             self.k, sample.x, sample.y, sample.weights, sample.n_classes, centre, factor
         )

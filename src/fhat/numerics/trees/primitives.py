@@ -1,8 +1,4 @@
-"""Small operations that the tree kernels share.
-
-They are compiled into their callers, whose caches do not notice a change here: after editing this
-file, delete the folder's `__pycache__`.
-"""
+"""Small operations that the tree kernels share. They are compiled into their callers."""
 
 from typing import Any
 
