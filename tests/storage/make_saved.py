@@ -29,16 +29,37 @@ def answers(fit):
     return found
 
 
-def save_each(folder, trials):
+def makers_of(trials):
+    """By the file's name, a function from a table to a fit."""
+    return {f"{t.name}-{t.response.partition('(')[0].lower() or 'x'}": t.fit for t in trials}
+
+
+# What a file can hold beyond each method's usual fit.
+OTHERS = {
+    "lm-terms": lambda data: fh.lm(
+        "log(time) ~ poly(a, 2) + ns(b, 2) * lump(g) + cut(c, 2) + bs(I(a * c), 4) + offset(c)",
+        data,
+        weights="count",
+        missing="impute",
+        vcov="HC1",
+    ),
+    "lm-step": lambda data: fh.step(fh.lm("y ~ a + b + c + g", data)),
+    "lasso-rstream": lambda data: fh.lasso("y ~ a + b + relevel(g, 'q')", data, seed=fh.RRandom(1)),
+    "forest-rstream": lambda data: fh.forest("y ~ a + b + g", data, trees=3, seed=fh.RRandom(1)),
+    "baseline-y": lambda data: fh.compare("y ~ c", data, ["lm"]).fits["baseline"],
+}
+
+
+def save_each(folder, makers):
     folder.mkdir(parents=True, exist_ok=True)
-    for trial in trials:
-        path = folder / f"{trial.name}-{trial.response.partition('(')[0].lower() or 'x'}.fhat"
+    for name, make in makers.items():
+        path = folder / f"{name}.fhat"
         if not path.exists():
-            fit = trial.fit(make_data(60))
-            fh.save(fit, path, intervals=False)
+            fit = make(make_data(60))
+            fh.save(fit, path, intervals=name in OTHERS)
             path.with_suffix(".json").write_text(json.dumps(answers(fit)) + "\n")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fh.FhatWarning)
-    save_each(KEPT / f"v{VERSION}", all_trials())
+    save_each(KEPT / f"v{VERSION}", makers_of(all_trials()) | OTHERS)

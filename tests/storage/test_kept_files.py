@@ -10,7 +10,7 @@ import fhat as fh
 from fhat.models import catalogue
 from fhat.storage.archive import VERSION
 from tests.contract.trials import all_trials
-from tests.storage.make_saved import KEPT, answers, save_each
+from tests.storage.make_saved import KEPT, answers, makers_of, save_each
 from tests.support import TESTS
 
 FILES = sorted(KEPT.glob("*/*.fhat"))
@@ -20,7 +20,7 @@ FILES = sorted(KEPT.glob("*/*.fhat"))
 def test_a_kept_file_opens_whole(path):
     fit, expected = fh.load(path), json.loads(path.with_suffix(".json").read_text())
     # Processors round differently, and networks compute in float32.
-    tolerance = 1e-5 if catalogue.entries()[fit.method.name].family == "deep" else 1e-10
+    tolerance = 1e-5 if hasattr(fit.model, "network") else 1e-10
     found = answers(fit)
     found["glance"] = {name: found["glance"][name] for name in expected["glance"]}
     for name, values in expected.items():
@@ -31,7 +31,7 @@ def test_a_kept_file_opens_whole(path):
 
 def test_every_method_has_a_kept_file():
     kept = {path.stem.partition("-")[0] for path in FILES if path.parent.name == f"v{VERSION}"}
-    assert kept == set(catalogue.entries())
+    assert kept >= set(catalogue.entries())
 
 
 LOADER = """
@@ -43,7 +43,7 @@ print(json.dumps({path.stem: json.dumps(answers(fhat.load(path))) for path in pa
 
 
 def test_every_method_predicts_identically_in_a_new_process(tmp_path):
-    save_each(tmp_path, {trial.name: trial for trial in all_trials()}.values())
+    save_each(tmp_path, makers_of({trial.name: trial for trial in all_trials()}.values()))
     command = [sys.executable, "-c", LOADER, tmp_path]
     done = subprocess.run(command, cwd=TESTS.parent, capture_output=True, text=True, check=True)
     expected = {path.stem: path.read_text().strip() for path in tmp_path.glob("*.json")}

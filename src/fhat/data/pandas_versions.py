@@ -1,6 +1,7 @@
 """Where pandas 2 and 3 differ."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ COPIES_ON_WRITE = not _IS_PANDAS_2
 EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _IS_PANDAS_2 else {}
 
 
+@lru_cache(maxsize=16)
+def _text_array(labels: tuple[str, ...]) -> Any:
+    return pd.array(list(labels), dtype="str")
+
+
 def labelled_figures(labels: Sequence[str], figures: np.ndarray, columns: pd.Index) -> pd.DataFrame:
     """A column of text, then one for each row of `figures`.
 
@@ -23,5 +29,5 @@ def labelled_figures(labels: Sequence[str], figures: np.ndarray, columns: pd.Ind
     from pandas.api.internals import create_dataframe_from_blocks
 
     places = np.arange(len(columns))
-    blocks = [(pd.array(list(labels), dtype="str"), places[:1]), (figures, places[1:])]
+    blocks = [(_text_array(tuple(labels)).copy(), places[:1]), (figures, places[1:])]
     return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(labels)), columns.view())

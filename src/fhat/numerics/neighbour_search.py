@@ -11,7 +11,7 @@ import numpy as np
 from fhat.numerics.arrays import Array, Floats, Ints
 from fhat.numerics.jit import bare_vector_kernel, inline_kernel, kernel, vector_kernel
 from fhat.numerics.lanes import LANES, SLOTS, close_points, close_to_box, lowest_bit, shift_in
-from fhat.numerics.threads import row_blocks
+from fhat.numerics.threads import map_blocks, row_blocks
 
 _LEAF = 160
 _PROBE = 15  # rows sampled to choose a node's split
@@ -38,10 +38,21 @@ class KdTree:
     def __init__(self, points: Floats) -> None:
         self._rows = np.arange(len(points))
         self._nodes, self._cuts, self._depth = _grow(points, self._rows)
-        self._leaves, self._boxes = _pack(points, self._rows, self._nodes)
+        nodes, self._leaves = self._nodes, np.empty(points.size + _LEAF)
+        self._leaves[points.size :] = 0.0  # The last leaf's vectors read past its end.
+        self._boxes = boxes = np.empty((len(nodes), points.shape[1], 2))
+
+        def pack(some: slice) -> None:
+            _pack(points, self._rows, nodes[some], self._leaves, boxes[some])
+
+        map_blocks(pack, len(nodes), 128)
+        _enclose(nodes, boxes)
 
     def order(self, queries: Floats) -> Ints:
-        return np.argsort(self._nodes[_home(queries, self._nodes, self._cuts), _START])
+        def starts(some: slice) -> Ints:
+            return self._nodes[_home(queries[some], self._nodes, self._cuts), _START]
+
+        return np.argsort(np.concatenate(map_blocks(starts, len(queries), 4096) or [[]]))
 
     def nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
         distances, rows = _empty_lists(len(queries), k)
@@ -190,24 +201,29 @@ def _grow(points: Floats, order: Ints) -> tuple[Ints, Floats, int]:
 
 
 @kernel
-def _pack(points: Floats, order: Ints, nodes: Ints) -> tuple[Floats, Floats]:
-    """Each leaf's points column by column, and each node's bounding box."""
-    n, dimensions = points.shape
-    leaves, boxes = np.zeros(n * dimensions + _LEAF), np.empty((len(nodes), dimensions, 2))
-    for node in range(len(nodes) - 1, -1, -1):
+def _pack(points: Floats, order: Ints, nodes: Ints, leaves: Floats, boxes: Floats) -> None:
+    """Write the points of each leaf among these nodes column by column, and its bounding box."""
+    dimensions = points.shape[1]
+    for node in range(len(nodes)):
+        if nodes[node, _LEFT]:
+            continue
         start, size = nodes[node, _START], nodes[node, _STOP] - nodes[node, _START]
-        left = nodes[node, _LEFT]
         for j in range(dimensions):
-            if left:
-                low = min(boxes[left, j, 0], boxes[left + 1, j, 0])
-                high = max(boxes[left, j, 1], boxes[left + 1, j, 1])
-            else:
-                low, high = np.inf, -np.inf
-                for i in range(size):
-                    value = leaves[start * dimensions + j * size + i] = points[order[start + i], j]
-                    low, high = min(low, value), max(high, value)
+            low, high = np.inf, -np.inf
+            for i in range(size):
+                value = leaves[start * dimensions + j * size + i] = points[order[start + i], j]
+                low, high = min(low, value), max(high, value)
             boxes[node, j, 0], boxes[node, j, 1] = low, high
-    return leaves, boxes
+
+
+@kernel
+def _enclose(nodes: Ints, boxes: Floats) -> None:
+    """Give each other node the box around its children's."""
+    for node in range(len(nodes) - 1, -1, -1):
+        left = nodes[node, _LEFT]
+        for j in range(boxes.shape[1] if left else 0):
+            boxes[node, j, 0] = min(boxes[left, j, 0], boxes[left + 1, j, 0])
+            boxes[node, j, 1] = max(boxes[left, j, 1], boxes[left + 1, j, 1])
 
 
 @kernel
