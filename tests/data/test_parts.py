@@ -65,6 +65,13 @@ CALLS = [
     (fh.lasso, "y ~ a * b + g + gappy", {"rule": "1se", "seed": 3}),
     (fh.lasso, "y ~ a + b + gappy", {"cv": fh.folds.grouped("id"), "metric": "rmse"}),
     (fh.elastic_net, "y ~ ns(a, 3) + g", {"penalty": 0.05}),
+    (fh.lasso, "label ~ a + b + g + gappy", {"penalty": 0.02, "weights": "w"}),
+    (fh.ridge, "label ~ a + day - 1", {"penalty": 0.1, "scale": False}),
+    (
+        fh.elastic_net,
+        "count ~ a + c + offset(b)",
+        {"penalty": 0.1, "family": "poisson", "keep": "c"},
+    ),
     (fh.lda, "ranked ~ a + b + gappy + g", {}),
     (fh.pca, "~ a + b + gappy + time", {"components": 3}),
     (fh.pca, "~ a + I(a + 1e-6 * b) + I(c + 1e6)", {"scale": False}),
@@ -84,6 +91,11 @@ def test_the_fit_is_that_of_the_whole_table(whole, folder, source, method, formu
     pd.testing.assert_frame_equal(*(pd.DataFrame(f.predict(new)) for f in (fit, expected)))
     if fit.tuning is not None:
         pd.testing.assert_frame_equal(fit.tuning.table, expected.tuning.table, rtol=1e-7)
+
+
+def test_x_and_y_from_dask_are_collected(whole):
+    parts = dask.dataframe.from_pandas(whole, npartitions=3)
+    assert_allclose(fh.lm(parts[["a", "b"]], parts["y"]).coef, fh.lm("y ~ a + b", whole).coef)
 
 
 def test_a_long_table_starts_from_its_preview(tmp_path):
@@ -124,8 +136,12 @@ def test_bad_input_is_named(whole, folder, tmp_path):
         fh.lm("y ~ a", dask.dataframe.from_pandas(spoilt, npartitions=7))
     with pytest.raises(fh.FormulaError, match="Did you mean `gappy`"):
         fh.lm("y ~ gapy", folder)
-    with pytest.raises(fh.UnsuitableError, match="only for the gaussian family"):
+    with pytest.raises(fh.UnsuitableError, match="tunes only the gaussian family"):
         fh.lasso("label ~ a", folder)
+    with pytest.raises(fh.SettingError, match="give the setting one value"):
+        fh.lasso("count ~ a", folder, family="poisson", penalty=[0.1, 1])
+    with pytest.raises(fh.SettingError, match="put the labels in a column"):
+        fh.lasso("y ~ gappy", folder, cv=np.arange(len(whole)) % 5)
     with pytest.raises(fh.SettingError, match="cannot be tuned by leave-one-out"):
         fh.lasso("y ~ a", folder, cv="loo")
     with pytest.raises(fh.SettingError, match="must name one of its columns"):

@@ -117,7 +117,10 @@ def fold_errors(sample: Sample, splits: Splits, metric: Metric, solve: Solver) -
 def judge_of_parts(parts: Parts, splits: Splits, metric: Metric) -> Callable[..., Assessment]:
     """In place of `assess`, for a method with `lines_from`. One pass serves any candidates."""
     if metric.row_loss is not squared_error or metric.name == "r2":
-        raise SettingError('A table in parts is tuned by "mse" or "rmse". Omit `metric`.')
+        raise SettingError(
+            'A table in parts is tuned only for a numeric response, by "mse" or "rmse". '
+            "Omit `metric`, or give the setting one value."
+        )
     if not splits.is_partition or len(splits) > _MOST_FOLDS_IN_PARTS:
         raise SettingError(
             f"A table in parts cannot be tuned by {splits.description}. Use up to "

@@ -176,6 +176,12 @@ def suited(recipe: Method, sample: Sample) -> Sample:
 
 def _suited_parts(recipe: Method, parts: Parts) -> Parts:
     method, parts = untuned(recipe), replace(parts, preview=suited(recipe, parts.preview))
+    labels = getattr(getattr(recipe, "cv", None), "labels", None)
+    if labels is not None and len(labels) != len(parts):
+        raise SettingError(
+            f"`cv` has {len(labels):,} labels, but {len(parts):,} rows are used. For a table in "
+            "parts, put the labels in a column and give its name."
+        )
     return method.adapt_parts(parts) if hasattr(method, "adapt_parts") else parts
 
 

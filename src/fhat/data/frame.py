@@ -214,6 +214,8 @@ def as_frame(data: Any, names: Sequence[str] | None = None) -> Frame:
         return _of_array(data, names)
     if isinstance(data, Mapping):
         data = _of_mapping(data)
+    elif hasattr(data, "npartitions"):
+        data = data.compute()
     elif not isinstance(data, pd.DataFrame):
         data = _of_foreign(data)
     places = {str(name): place for place, name in enumerate(data.columns.tolist())}
@@ -275,6 +277,7 @@ def _cell_names(block: Array, names: Sequence[str] | None) -> Sequence[str]:
 
 
 def _one_column(values: Any, name: str) -> Any:
+    values = values.compute() if hasattr(values, "npartitions") else values
     if is_table(values) and len(values.columns) == 1:
         values = as_frame(values).to_pandas().iloc[:, 0]
     if isinstance(values, pd.Series):

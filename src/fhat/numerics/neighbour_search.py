@@ -52,7 +52,7 @@ class KdTree:
         def starts(some: slice) -> Ints:
             return self._nodes[_home(queries[some], self._nodes, self._cuts), _START]
 
-        return np.argsort(np.concatenate(map_blocks(starts, len(queries), 4096) or [[]]))
+        return np.argsort(np.concatenate(map_blocks(starts, max(len(queries), 1), 4096)))
 
     def nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
         distances, rows = _empty_lists(len(queries), k)

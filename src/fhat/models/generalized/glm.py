@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -69,12 +68,7 @@ class Glm:
 
     def adapt_parts(self, parts: Parts) -> Parts:
         family = response.family_for(parts.preview, self.family, self.link)
-        if parts.design.classes or family.name == "gaussian":
-            return parts
-        recoded = parts.recoded(partial(response.adapted, family=family))
-        if dropped := len(parts) - len(recoded):
-            return replace(recoded, notes=(*parts.notes, response.no_trials_note(dropped)))
-        return recoded
+        return response.adapted_parts(parts, family)
 
     def fit(self, sample: Source) -> GeneralizedModel:
         family = response.family_for(sample.preview, self.family, self.link)

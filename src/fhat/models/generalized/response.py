@@ -5,6 +5,7 @@ A binomial response of two labels, TRUE and FALSE, or 0 and 1 poses a classifica
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fhat.core.predictions import class_position
 from fhat.core.settings import one_of, refuse
 from fhat.data.columns import Level
 from fhat.data.design import Design, Task
+from fhat.data.parts import Parts
 from fhat.data.sample import Sample
 from fhat.errors import UnsuitableError, count, listing
 from fhat.numerics.arrays import Floats, Mask
@@ -64,6 +66,15 @@ def adapted(sample: Sample, family: Family) -> Sample:
     return sample
 
 
+def adapted_parts(parts: Parts, family: Family) -> Parts:
+    if parts.design.classes or family.name == "gaussian":
+        return parts
+    recoded = parts.recoded(partial(adapted, family=family))
+    if dropped := len(parts) - len(recoded):
+        return replace(recoded, notes=(*parts.notes, _no_trials_note(dropped)))
+    return recoded
+
+
 def event_position(design: Design, event: Level | None) -> int:
     return 1 if event is None else class_position(design, event, "`event`")
 
@@ -81,7 +92,7 @@ def predictions_from(eta: Floats, family: Family, design: Design, event: int = 1
     return np.stack(chances if event else chances[::-1], axis=-1)
 
 
-def no_trials_note(rows: int) -> str:
+def _no_trials_note(rows: int) -> str:
     return f"{count(rows, 'row')} with no trials left out."
 
 
@@ -97,7 +108,7 @@ def _shares(sample: Sample, family: Family) -> Sample:
     if empty.all():
         raise UnsuitableError(f"`{sample.design.response}` is 0 in every row. Check the counts.")
     if empty.any():
-        notes = (*sample.notes, no_trials_note(int(empty.sum())))
+        notes = (*sample.notes, _no_trials_note(int(empty.sum())))
         sample = replace(sample.take(np.flatnonzero(~empty)), notes=notes, doubts=sample.doubts)
     trials = sample.y.sum(axis=1)
     weights = trials if sample.weights is None else trials * sample.weights

@@ -16,6 +16,7 @@ from fhat.data.design import Design, Task
 from fhat.data.parts import Parts, Source
 from fhat.data.sample import Sample
 from fhat.errors import UnsuitableError
+from fhat.models.generalized import response
 from fhat.models.shrinkage import problems
 from fhat.models.shrinkage.penalised_model import PenalisedModel, predictions_of
 from fhat.numerics.arrays import Array, Floats
@@ -97,12 +98,18 @@ class ElasticNet:
         return problems.adapted(self, sample)
 
     def adapt_parts(self, parts: Parts) -> Parts:
-        if (family := problems.family_of(self, parts.preview)) != "gaussian":
+        family = problems.family_of(self, parts.preview)
+        if family in ("multinomial", "cox"):
             raise UnsuitableError(
-                f"{self.name} fits a table in parts only for the gaussian family, not {family}. "
-                "Use logistic or glm, or read the table into memory."
+                f"{self.name} cannot fit the {family} family to a table in parts. "
+                "Read the table into memory."
             )
-        return parts
+        if family != "gaussian" and self.penalty is None:
+            raise UnsuitableError(
+                f"For a table in parts, {self.name} tunes only the gaussian family. Give `penalty` "
+                "one value, such as one that was tuned on a sample of the rows."
+            )
+        return response.adapted_parts(parts, Family.of(family))
 
     def too_slow(self, sample: Sample) -> str:
         n, p = sample.x.shape
@@ -129,8 +136,10 @@ class ElasticNet:
         return {"penalty": Grid(values[:first], below=values[first:], complete=True)}
 
     def fit(self, sample: Source) -> PenalisedModel:
-        if isinstance(sample, Parts) or problems.uses_moments(self, sample):
+        if problems.uses_moments(self, sample):
             return PenalisedModel.of_moments(self, moment_folds.moments_of(sample), sample.design)
+        if isinstance(sample, Parts):
+            return PenalisedModel.of_parts(self, sample)
         problem = problems.of_sample(self, sample)
         return PenalisedModel.of(self, sample, problem.path(np.array([self.penalty])))
 

@@ -14,12 +14,14 @@ from fhat.core.settings import real, refuse
 from fhat.core.tuner import MOST_CANDIDATES
 from fhat.data.columns import level_name
 from fhat.data.design import Design
+from fhat.data.parts import Parts
 from fhat.data.sample import Sample
 from fhat.display.chart import Chart
 from fhat.display.numbers import number
 from fhat.display.values import Block, Facts, Table
 from fhat.errors import count
-from fhat.models.generalized.response import predictions_from
+from fhat.models.generalized.estimation import likelihood_figures
+from fhat.models.generalized.response import numeric_response, predictions_from
 from fhat.models.shrinkage import problems
 from fhat.models.shrinkage.path_chart import path_chart
 from fhat.models.survival.hazards import BaselineHazard
@@ -28,6 +30,7 @@ from fhat.numerics.families import Family
 from fhat.numerics.lines import Lines
 from fhat.numerics.losses import CoxLoss, class_probabilities
 from fhat.numerics.moments import Moments
+from fhat.numerics.penalised_irls import penalised_irls
 from fhat.numerics.penalised_path import Path
 from fhat.numerics.scaled_columns import ScaledColumns
 
@@ -78,6 +81,16 @@ class PenalisedModel:
         total = float(moments.about(design.intercept)[1][-1, -1])
         doubts = _doubts(method, design, moments.rows, total == 0, path)
         return cls(path.lines, "gaussian", rss, total, doubts)
+
+    @classmethod
+    def of_parts(cls, method: "ElasticNet", parts: Parts) -> "PenalisedModel":
+        """The binomial or Poisson fit."""
+        family, design = Family.of(problems.family_of(method, parts.preview)), parts.design
+        rows, penalty = parts.rows(numeric_response), problems.penalty_of(method, design)
+        path, deviance = penalised_irls(rows, family, design.intercept, penalty, method.penalty)
+        null_deviance = likelihood_figures(parts, family, 1, deviance)[0]
+        doubts = _doubts(method, design, len(parts), False, path)
+        return cls(path.lines, family.name, deviance, null_deviance, doubts)
 
     @property
     def settled(self) -> dict[str, str]:

@@ -93,7 +93,7 @@ def adapted(method: "ElasticNet", sample: Sample) -> Sample:
 
 def of_moments(method: "ElasticNet", moments: Moments, design: Design) -> Problem:
     """For a Gaussian response."""
-    penalty = _penalty(method, design)
+    penalty = penalty_of(method, design)
     if _is_plain_ridge(method):
         spectrum = Spectrum.of_moments(moments, design.intercept, method.scale)
         return RidgeProblem(spectrum, penalty)
@@ -112,7 +112,7 @@ def of_sample(method: "ElasticNet", sample: Sample, in_fold: bool = False) -> Pr
         return of_moments(method, moment_folds.moments_of(sample), sample.design)
     if is_decomposed(method, sample):
         spectrum = moment_folds.spectrum_of(sample, method.scale)
-        return RidgeProblem(spectrum, _penalty(method, sample.design))
+        return RidgeProblem(spectrum, penalty_of(method, sample.design))
     in_folds = _FOLD_TOLERANCE if sample.x.size < _MANY_CELLS else _LARGE_FOLD_TOLERANCE
     problem = _of_rows(method, sample, in_folds if in_fold else _TOLERANCE)
     if method.l1_ratio == 0 and p > n and dense:
@@ -131,7 +131,7 @@ def top(method: "ElasticNet", sample: Source) -> float:
 
 def _of_rows(method: "ElasticNet", sample: Sample, tolerance: float) -> RowProblem:
     design, family = sample.design, family_of(method, sample)
-    columns, penalty = sample.cached(_columns), _penalty(method, design)
+    columns, penalty = sample.cached(_columns), penalty_of(method, design)
     if family != "gaussian":
         intercept = design.intercept and family != "cox"
         return RowProblem(columns, loss_of(method, sample), intercept, penalty, tolerance)
@@ -189,7 +189,7 @@ def _columns(sample: Sample) -> ScaledColumns:
     return ScaledColumns.of(sample.x, shares_of(sample), centred)
 
 
-def _penalty(method: "ElasticNet", design: Design) -> Penalty:
+def penalty_of(method: "ElasticNet", design: Design) -> Penalty:
     return Penalty(method.l1_ratio, _factors(method, design), method.scale)
 
 
