@@ -85,3 +85,11 @@ def test_a_function_as_the_metric(cv):
 def test_a_class_of_one_row_is_just_misclassified():
     data = {"x": range(12), "y": ["a"] * 6 + ["b"] * 5 + ["c"]}
     assert fh.cross_validate(fh.knn("y ~ x", data, k=1), "loo").predictions.iloc[-1] == "b"
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_the_standard_error_follows_the_responses_units(unit):
+    auto = table("Auto")
+    plain = fh.cross_validate(fh.lm("mpg ~ weight", auto))
+    scaled = fh.cross_validate(fh.lm("mpg ~ weight", auto.assign(mpg=auto["mpg"] * unit)))
+    assert scaled.std_error / unit**2 == pytest.approx(plain.std_error)

@@ -39,12 +39,12 @@ class Scores:
         paired test would find too many winners.
         """
         differences = self.by_unit - self.by_unit[reference]
-        mean, variance = _mean_and_variance(differences, self.unit_weights)
+        mean, deviation = _mean_and_deviation(differences, self.unit_weights)
         units = differences.shape[1]
         if units < 2:
             return np.ones(len(mean))
         with np.errstate(all="ignore"):
-            statistic = mean / np.sqrt(variance * (1 / units + self.overlap))
+            statistic = mean / (deviation * np.sqrt(1 / units + self.overlap))
         # Differences at the level of rounding are none, however steady they are.
         same = np.abs(mean) <= 1e-10 * np.abs(self.by_unit).mean(axis=1)
         return np.where(same, 1.0, two_sided_p(statistic, units - 1))
@@ -85,11 +85,11 @@ def summarise(
     metric: Metric, splits: Splits, by_unit: Floats, unit_weights: Floats, y: Array, weights: Floats
 ) -> Scores:
     """Pool the units' mean losses. The standard error is that of cv.glmnet, for one repeat."""
-    mean, variance = _mean_and_variance(by_unit, unit_weights)
+    mean, deviation = _mean_and_deviation(by_unit, unit_weights)
     # Repeats reuse the same rows, so they steady the estimate but do not make it more precise.
     per_repeat = by_unit.shape[1] / splits.repeats
     overlap = _overlap(splits)
-    spread = np.sqrt(variance * (1 / per_repeat if per_repeat > 1 else overlap))
+    spread = deviation * np.sqrt(1 / per_repeat if per_repeat > 1 else overlap)
     if metric.finish is not None:
         above, mean = (metric.finish(value, y, weights) for value in (mean + 1e-4 * spread, mean))
         spread = np.abs(above - mean) / 1e-4
@@ -100,13 +100,14 @@ def _overlap(splits: Splits) -> float:
     return float(splits.test_sizes.mean() / splits.train_sizes.mean()) if len(splits) > 1 else 0.0
 
 
-def _mean_and_variance(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _mean_and_deviation(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     shares, units = weights / weights.sum(), len(weights)
     mean = values @ shares
-    squares = np.array(
-        [np.square(row - middle) @ shares for row, middle in zip(values, mean, strict=True)]
-    )
-    return mean, squares * (units / (units - 1) if units > 1 else np.nan)
+    # Losses are squares already, so their own squares could overflow or vanish.
+    sizes = np.abs(values).max(axis=1).clip(1e-300)
+    rows = zip(values, mean, sizes, strict=True)
+    squares = np.array([np.square((row - middle) / size) @ shares for row, middle, size in rows])
+    return mean, sizes * np.sqrt(squares * (units / (units - 1) if units > 1 else np.nan))
 
 
 def _score_statistic(

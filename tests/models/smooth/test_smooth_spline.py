@@ -98,3 +98,8 @@ def test_fewer_knots_hardly_change_the_curve(monkeypatch):
 def test_refusals(formula, settings, message):
     with pytest.raises(fh.FhatError, match=message):
         fh.smooth_spline(formula, table("Wage"), **settings)
+
+
+def test_a_span_whose_cube_overflows_is_refused():
+    with pytest.raises(fh.DataError, match=r"`x1` spans 9e\+120"):
+        fh.smooth_spline(np.arange(10) * 1e120, np.arange(10) % 3)

@@ -25,6 +25,7 @@ from fhat.numerics.smoothing_spline import (
 
 _USUAL_DF = (2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 30, 40)
 _LARGE_DF = (50, 65, 80, 100, 130, 160, 200, 260, 320, 400)
+_WIDEST = 1e60
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ class SmoothSpline:
         if sample.x.shape[1] != 1 or sample.design.levels:
             raise UnsuitableError(
                 "smooth_spline needs exactly one numeric predictor. For more, use gam."
+            )
+        if (span := np.ptp(sample.x)) and not 1 / _WIDEST < span < _WIDEST:
+            raise UnsuitableError(
+                f"`{sample.design.columns[0]}` spans {span:.3g}, and the penalty goes with the "
+                f"cube of that. Give it units in which it spans {1 / _WIDEST:g} to {_WIDEST:g}."
             )
         return sample
 
