@@ -25,6 +25,7 @@ _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[T ])
 
 
 def _is_clean(values: Floats) -> bool:
+    """Not by a dot product, which would leave BLAS's threads spinning beside the next step."""
     return values.size == 0 or bool(values.min() >= -_LARGEST and values.max() <= _LARGEST)
 
 
@@ -54,16 +55,13 @@ def gaps(values: Mapping[str, Column], frame: Frame) -> dict[str, Mask]:
     """The missing rows of each variable that has some. Infinity is an error, not a gap."""
     numeric = {name: column for name, column in values.items() if not isinstance(column, Factor)}
 
-    def doubtful(rows: slice) -> list[str]:
-        # A sum of squares is one fast pass, and only finite if every value is clean.
-        with np.errstate(all="ignore"):
-            return [
-                name
-                for name, column in numeric.items()
-                if not np.vdot(part := column[rows], part) <= _LARGEST**2
-            ]
+    names = list(numeric)
 
-    suspects = {name for names in map_blocks(doubtful, len(frame), 1 << 16) for name in names}
+    def doubtful(some: slice) -> list[str]:
+        return [name for name in names[some] if not _is_clean(numeric[name])]
+
+    size = max((1 << 18) // max(len(frame), 1), 1)
+    suspects = {name for some in map_blocks(doubtful, len(names), size) for name in some}
     found = {}
     for name, column in values.items():
         if name in suspects:

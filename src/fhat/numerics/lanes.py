@@ -79,25 +79,26 @@ def _emitted(returned: Any, types: Sequence[Any], width: int, emit: Callable[...
 
 
 def _close_points(
-    _: Any, leaves: Any, at: Any, stride: Any, queries: Any, q: Any, limit: Any, squares: Any
+    _: Any, leaves: Any, block: Any, queries: Any, q: Any, limit: Any, squares: Any
 ) -> Any:
-    """Write the squared distances from query `q` to `LANES` points, whose columns start at `at`
-    and lie `stride` apart. Returns a bit for each that is below `limit`."""
+    """Write the squared distances from query `q` to a block of `leaves`, which is (blocks,
+    dimensions, LANES). Returns a bit for each that is below `limit`."""
 
     def emit(vectors: _Vectors, builder: Any, *arguments: Any) -> Any:
-        leaves, at, stride, queries, q, limit, squares = arguments
+        leaves, block, queries, q, limit, squares = arguments
         dimensions = builder.extract_value(queries.shape, 1)
+        first = builder.mul(block, dimensions)
 
         def gap_at(j: Any) -> Any:
             own = builder.load(vectors.address(queries, (q, dimensions), (j, 1)))
-            column = vectors.load(vectors.address(leaves, (at, 1), (j, stride)))
+            column = vectors.load(vectors.address(leaves, (first, LANES), (j, LANES)))
             return builder.fsub(column, vectors.repeated(own))
 
         sums = vectors.sum_of_squares(dimensions, gap_at)
         vectors.store(sums, squares.data)
         return vectors.bits_below(sums, vectors.repeated(limit))
 
-    return _emitted(numba.int64, (leaves, at, stride, queries, q, limit, squares), LANES, emit)
+    return _emitted(numba.int64, (leaves, block, queries, q, limit, squares), LANES, emit)
 
 
 def _close_to_box(_: Any, queries: Any, boxes: Any, node: Any, limits: Any) -> Any:

@@ -4,6 +4,7 @@ SciPy's tree is several times slower, and scikit-learn's blocked search loses th
 points far from the origin. Here every reported distance is a float64 sum of squared differences.
 """
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -17,6 +18,7 @@ _LEAF = 160
 _PROBE = 15  # rows sampled to choose a node's split
 _TILE = 1024  # training rows in one float32 product
 _START, _STOP, _AXIS, _LEFT = range(4)  # a node's fields; its right child follows its left
+_BLOCK = _AXIS  # a leaf has no axis, but a first block of `LANES` points
 
 
 class Search(Protocol):
@@ -38,8 +40,11 @@ class KdTree:
     def __init__(self, points: Floats) -> None:
         self._rows = np.arange(len(points))
         self._nodes, self._cuts, self._depth = _grow(points, self._rows)
-        nodes, self._leaves = self._nodes, np.empty(points.size + _LEAF)
-        self._leaves[points.size :] = 0.0  # The last leaf's vectors read past its end.
+        nodes = self._nodes
+        is_leaf = nodes[:, _LEFT] == 0
+        blocks = -((nodes[is_leaf, _START] - nodes[is_leaf, _STOP]) // LANES)
+        nodes[is_leaf, _BLOCK] = np.cumsum(blocks) - blocks
+        self._leaves = _aligned((int(blocks.sum()), points.shape[1], LANES))
         self._boxes = boxes = np.empty((len(nodes), points.shape[1], 2))
 
         def pack(some: slice) -> None:
@@ -100,6 +105,13 @@ class BlockedSearch:
                 rows,
             )
         return distances[:, :k].copy(), rows[:, :k].copy()
+
+
+def _aligned(shape: tuple[int, ...]) -> Floats:
+    """An empty array whose vectors do not straddle cache lines."""
+    spare = np.empty(math.prod(shape) + 8)
+    first = -spare.ctypes.data % 64 // 8
+    return spare[first : first + math.prod(shape)].reshape(shape)
 
 
 def _empty_lists(queries: int, k: int) -> tuple[Floats, Ints]:
@@ -202,17 +214,20 @@ def _grow(points: Floats, order: Ints) -> tuple[Ints, Floats, int]:
 
 @kernel
 def _pack(points: Floats, order: Ints, nodes: Ints, leaves: Floats, boxes: Floats) -> None:
-    """Write the points of each leaf among these nodes column by column, and its bounding box."""
+    """Write the points of each leaf among these nodes in blocks, and its bounding box."""
     dimensions = points.shape[1]
     for node in range(len(nodes)):
         if nodes[node, _LEFT]:
             continue
         start, size = nodes[node, _START], nodes[node, _STOP] - nodes[node, _START]
+        block = nodes[node, _BLOCK]
         for j in range(dimensions):
             low, high = np.inf, -np.inf
             for i in range(size):
-                value = leaves[start * dimensions + j * size + i] = points[order[start + i], j]
+                value = leaves[block + i // LANES, j, i % LANES] = points[order[start + i], j]
                 low, high = min(low, value), max(high, value)
+            for i in range(size, size + -size % LANES):  # Padding is never close.
+                leaves[block + i // LANES, j, i % LANES] = np.inf
             boxes[node, j, 0], boxes[node, j, 1] = low, high
 
 
@@ -305,9 +320,8 @@ def _scan(
     """Offer a query a leaf's points, and return its k-th distance."""
     start, size = nodes[leaf, _START], nodes[leaf, _STOP] - nodes[leaf, _START]
     for first in range(0, size, LANES):
-        at = start * queries.shape[1] + first
-        close = close_points(leaves, at, size, queries, q, distances[q, k - 1], squares)
-        close &= (1 << min(size - first, LANES)) - 1
+        block = nodes[leaf, _BLOCK] + first // LANES
+        close = close_points(leaves, block, queries, q, distances[q, k - 1], squares)
         while close:
             lane = lowest_bit(close)
             close &= close - 1
