@@ -17,7 +17,7 @@ test: $(VENV)/.development
 	$(BIN)/pytest -q -n auto --dist loadgroup
 
 docs: $(VENV)/.development
-	$(BIN)/mkdocs build --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --quiet
 
 # JOBS="lm knn" runs only the jobs whose names hold those words.
 bench: $(VENV)/.development $(PEERS)/.installed

@@ -2,6 +2,7 @@ site_name: fhat
 use_directory_urls: false
 strict: true
 hooks: [manual/hooks.py]
+extra_css: [style.css]
 theme:
   name: material
   font: false
