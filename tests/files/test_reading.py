@@ -84,9 +84,9 @@ def test_small_files(text, expected):
      "%d-%b-%y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p"],
 )  # fmt: skip
 def test_dates(spelling):
-    days = pd.Series(pd.to_datetime(["2024-02-01", "2024-01-31", None, "2023-12-12"]))
+    days = pd.Series(pd.to_datetime(["2024-02-01", "2024-01-31", None, "2023-12-12"]).as_unit("us"))
     saved = pd.DataFrame({"day": days.dt.strftime(spelling), "x": 1}).to_csv(index=False)
-    pd.testing.assert_series_equal(read(saved)["day"], days, check_dtype=False, check_names=False)
+    pd.testing.assert_series_equal(read(saved)["day"], days, check_names=False)
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,8 @@ def surv(time: Value, time2: Value | None = None, event: Value | None = None) ->
 
 def tokens(x: Value, length: Value = 200.0) -> Floats:
     """A document's last `length` words as numbers, for lstm."""
+    if isinstance(x, np.ndarray) and np.isnan(x).all():  # Only gaps say nothing of their type.
+        x = as_factor(one_column(x))
     if not isinstance(x, Factor):
         raise Misuse("needs a column of text. Name one.")
     if not (isinstance(length, float) and 1 <= length <= MOST_TOKENS) or length % 1:

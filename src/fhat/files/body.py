@@ -56,9 +56,8 @@ def _data_rows(chunk: pd.DataFrame, layout: Layout, is_last: bool) -> pd.DataFra
     if not any(place in layout.value_columns for place in chunk.columns.difference(texts.columns)):
         all_text[:] = True
     suspects = np.flatnonzero(keep & all_text)
-    first = (
-        texts.iloc[suspects].bfill(axis=1).iloc[:, :1].to_numpy().ravel() if texts.shape[1] else []
-    )
+    cells = texts.iloc[suspects].to_numpy(object)
+    first = cells[np.arange(len(cells)), pd.notna(cells).argmax(axis=1)] if cells.size else []
     width, last_full = sum(map(bool, layout.names)), np.flatnonzero(filled > 1).max(initial=-1)
     for row, cell in zip(suspects, first, strict=False):
         cell = tidied(str(cell))

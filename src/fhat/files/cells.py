@@ -198,7 +198,8 @@ def _as_floats(cells: pd.Series, comma: np.ndarray) -> pd.Series:
 
 def _as_dates(text: _Text, cells: pd.Series, year_last: pd.Index, day_first: bool) -> pd.Series:
     """A time with a zone becomes UTC."""
-    dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
+    dates = dates.astype("datetime64[us, UTC]")
     for lines, first in (
         (year_last, day_first),
         (cells.index[dates.isna()].difference(year_last), False),
