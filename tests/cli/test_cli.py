@@ -1,3 +1,4 @@
+import io
 import json
 import signal
 import subprocess
@@ -98,3 +99,10 @@ def test_ctrl_c_stops_a_long_run_cleanly():
 )
 def test_the_default_method_suits_the_response(capsys, formula, method):
     assert strict_json(run(capsys, "fit", "BrainCancer", formula, "--json")[1])["method"] == method
+
+
+def test_a_console_that_lacks_a_letter_shows_its_code(tmp_path, monkeypatch):
+    (path := tmp_path / "towns.csv").write_text("town,y\nKöln,1\nBonn,2\nKöln,4\n", "utf-8")
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["fit", str(path), "y ~ town"]) == 0
+    assert rb"townK\xf6ln" in console.buffer.getvalue()

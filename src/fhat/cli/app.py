@@ -1,5 +1,6 @@
 """The command line's entry point: one message and no traceback for anything a user can cause."""
 
+import io
 import os
 import shlex
 import sys
@@ -28,6 +29,8 @@ app.command("fhat.cli.predict:predict", name="predict", help="Predict from a sav
 
 def main(arguments: Sequence[str] | None = None) -> int:
     COMMAND.set(shlex.join(["fhat", *(sys.argv[1:] if arguments is None else arguments)]))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack some of the user's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FhatWarning)  # The printed result repeats each of them.
         try:
