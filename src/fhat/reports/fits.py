@@ -40,7 +40,8 @@ def _(result: Comparison) -> list[Section]:
     elsewhere = [*doubts, *map(Text, result.notes)]
     details = [block for block in others if block not in elsewhere]
     ranked = {label: result.fits[label].tuning for label in result.table["method"]}
-    curves = [chart for label, tuning in ranked.items() if tuning for chart in tuning.charts(label)]
+    tuned = {label: tuning for label, tuning in ranked.items() if tuning and len(tuning.error) > 1}
+    curves = [chart for label, tuning in tuned.items() for chart in tuning.charts(label)]
     best, name = result.best, result.best_method
     pictures = [] if name == "baseline" else _pictures(best)
     sharpest = name if result.areas is None else list(result.fits)[result.areas.best()]

@@ -107,3 +107,8 @@ def test_the_partial_dependence_of_stumps_is_their_additive_term():
     along = fit.predict({"rm": effect["value"], "lstat": np.full(len(effect), 10)})
     assert np.ptp(along) > 5
     assert_allclose(np.diff(effect["fit"]), np.diff(along), atol=1e-10)
+
+
+def test_one_predictor_is_drawn_as_a_curve_over_its_data():
+    (chart,) = fh.boost("mpg ~ horsepower", table("Auto"), trees=20).charts()
+    assert (chart.x_label, chart.y_label) == ("horsepower", "mpg")

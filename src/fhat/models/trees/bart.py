@@ -16,7 +16,7 @@ from fhat.display.chart import Chart, Line, Mark, Rule
 from fhat.display.numbers import number
 from fhat.display.values import Block, Facts
 from fhat.errors import SettingError, UnsuitableError, count
-from fhat.models.trees.importance import by_predictor, ranking_chart, ranking_table
+from fhat.models.trees.importance import by_predictor, predictors_chart, ranking_table
 from fhat.models.trees.predictors import columns_of, predictors_of
 from fhat.numerics.arrays import Floats, centre_and_spread, reciprocal_or_zero
 from fhat.numerics.randomness import Seed, generator
@@ -231,7 +231,7 @@ class BartModel:
         marks.append(Rule(x=self.burn_in, label="end of burn-in"))
         return [
             Chart("Convergence, a line per chain", "Sweep", _trace_label(fit), marks),
-            ranking_chart(self.variable_use(fit), "Variable use", "Splits per draw"),
+            predictors_chart(fit, self.variable_use(fit), "Variable use", "Splits per draw"),
         ]
 
     def _on_response_scale(self, sums: Floats, rows: Sample) -> Floats:

@@ -17,7 +17,7 @@ from fhat.data.sample import Sample
 from fhat.display.chart import Chart
 from fhat.display.values import Block, Facts
 from fhat.errors import DataError, count
-from fhat.models.trees.importance import by_predictor, ranking_chart, ranking_table
+from fhat.models.trees.importance import by_predictor, predictors_chart, ranking_table
 from fhat.models.trees.predictors import columns_of, predictors_of, weights_of
 from fhat.numerics.arrays import Floats
 from fhat.numerics.randomness import Seed, generator
@@ -165,7 +165,9 @@ class BoostModel:
         return [Facts(facts), ranking_table(self.relative_influence(fit), "Relative influence (%)")]
 
     def charts(self, fit: Fit) -> list[Chart]:
-        return [ranking_chart(self.relative_influence(fit), "Relative influence", "Percent")]
+        return [
+            predictors_chart(fit, self.relative_influence(fit), "Relative influence", "Percent")
+        ]
 
 
 boost = PublicMethod(Boost)

@@ -19,7 +19,7 @@ from fhat.data.sample import Sample
 from fhat.display.chart import Chart, Line
 from fhat.display.values import Block, Facts, Table
 from fhat.errors import DataError, UnsuitableError, count
-from fhat.models.trees.importance import by_predictor, ranking_chart, ranking_table
+from fhat.models.trees.importance import by_predictor, predictors_chart, ranking_table
 from fhat.models.trees.predictors import columns_of, predictors_of, ranks_of, weights_of
 from fhat.numerics.arrays import Array, Floats
 from fhat.numerics.randomness import Seed, generator
@@ -259,7 +259,9 @@ class ForestModel:
         line = Line(curve.index, curve, dots=len(curve) <= 30)
         return [
             Chart("Error as trees are added", "Trees", self._error_label, [line]),
-            ranking_chart(self.impurity_importance(fit), "Importance", self._importance_label),
+            predictors_chart(
+                fit, self.impurity_importance(fit), "Importance", self._importance_label
+            ),
         ]
 
     @property

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from fhat.core.fit import Fit
+from fhat.core.pictures import fit_charts
 from fhat.data.design import Design
 from fhat.display.chart import Bars, Chart
 from fhat.display.values import Table
@@ -26,7 +28,10 @@ def ranking_table(values: pd.Series, title: str) -> Table:
     return Table(values.reset_index(), title, most_rows=_MOST_LISTED)
 
 
-def ranking_chart(values: pd.Series, title: str, unit: str) -> Chart:
+def predictors_chart(fit: Fit, values: pd.Series, title: str, unit: str) -> Chart:
+    """Their ranking; or, since one predictor has none, the fit over its data."""
+    if len(values) == 1 and fit.training is not None:
+        return fit_charts(fit)[0]
     shown = values.iloc[:_MOST_BARS]
     places = np.arange(len(shown))[::-1]
     if len(shown) < len(values):
