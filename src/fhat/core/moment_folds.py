@@ -62,7 +62,7 @@ def _known_moments(source: Source) -> list[Moments]:
 
 def shares_of(sample: Sample) -> Floats:
     """The rows' weights, scaled to add up to 1."""
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    weights = sample.weights_or_ones()
     return weights / weights.sum()
 
 

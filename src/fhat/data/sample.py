@@ -70,6 +70,9 @@ class Sample:
     def rows(self, response: Callable[["Sample"], Array] = attrgetter("y")) -> Rows:
         return Rows(Part(self.x, response(self), self.weights, self.offset), len(self))
 
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def indicators(self) -> Floats:
         """The classes as a 0/1 column each."""
         return (self.y[:, None] == np.arange(self.n_classes)).astype(float)

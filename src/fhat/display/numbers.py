@@ -38,6 +38,10 @@ def date(days: float) -> str:
     return str(np.datetime64(round(days * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
 
 
+def shortened(text: str, most: int = 24) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def _aligned(values: np.ndarray) -> list[str]:
     """One count of decimals for a column, where that keeps three digits of its smallest value."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])

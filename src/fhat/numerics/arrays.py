@@ -33,3 +33,10 @@ def centre_and_spread(x: Floats, ddof: int = 1) -> tuple[Floats, Floats]:
 def reciprocal_or_zero(spread: Floats) -> Floats:
     """The factors that standardise columns; a constant column is multiplied by 0."""
     return np.divide(1.0, spread, out=np.zeros_like(spread), where=spread > 0)
+
+
+def rows_by_group(codes: Array, groups: int) -> list[Array]:
+    """For each code from 0, its rows in order."""
+    narrow = codes.astype(np.min_scalar_type(groups))  # NumPy sorts narrow integers by radix.
+    ends = np.bincount(codes, minlength=groups).cumsum()
+    return np.split(np.argsort(narrow, kind="stable"), ends[:-1])

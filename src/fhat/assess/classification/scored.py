@@ -11,11 +11,11 @@ from fhat.assess.cross_validation import CrossValidation
 from fhat.core.fit import Fit
 from fhat.core.predictions import class_position
 from fhat.core.scores import scored_rows
+from fhat.data.arguments import numbers
 from fhat.data.columns import Factor, Level, as_factor, is_missing, level_name
 from fhat.data.design import Design
 from fhat.data.formula import expand
 from fhat.data.frame import as_frame, is_table
-from fhat.data.functions import numbers
 from fhat.data.responses import MOST_CLASSES
 from fhat.data.sample import Sample
 from fhat.display.values import Block, Doubt, Text

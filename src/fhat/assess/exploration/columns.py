@@ -8,7 +8,7 @@ import pandas as pd
 from fhat.data.columns import Factor, as_factor, level_name
 from fhat.data.frame import Frame, as_frame
 from fhat.errors import DataError, listing
-from fhat.numerics.arrays import Array, Floats, Ints
+from fhat.numerics.arrays import Array, Floats, Ints, rows_by_group
 
 
 def table_of(data: Any) -> Frame:
@@ -54,10 +54,6 @@ def is_factor(frame: Frame, name: str) -> bool:
     return frame.table is not None and isinstance(frame.column(name), Factor)
 
 
-def short(label: str) -> str:
-    return label if len(label) <= 24 else f"{label[:23]}…"
-
-
 class Groups(NamedTuple):
     codes: Ints  # for each row
     keys: pd.DataFrame  # a row for each group that occurs, in level order; missing comes last
@@ -68,8 +64,7 @@ class Groups(NamedTuple):
         return [", ".join("NA" if pd.isna(v) else level_name(v) for v in row) for row in rows]
 
     def rows(self) -> list[Array]:
-        small = self.codes.astype(np.min_scalar_type(len(self.keys)))
-        return np.split(np.argsort(small, kind="stable"), np.bincount(self.codes).cumsum()[:-1])
+        return rows_by_group(self.codes, len(self.keys))
 
 
 def groups_of(frame: Frame, by: Any, most: int) -> Groups:

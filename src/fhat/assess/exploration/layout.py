@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fhat.assess.exploration.columns import short
 from fhat.data.columns import Factor
 from fhat.data.frame import Frame
-from fhat.display.numbers import date, number
+from fhat.display.numbers import date, number, shortened
 from fhat.display.values import Table
 from fhat.errors import count
 from fhat.numerics.arrays import Array, Floats
@@ -88,7 +87,8 @@ def _tally(factor: Factor, whole: bool) -> str:
     counts, names = factor.counts(), factor.names
     levels = _commonest(counts, _MOST_LEVELS)
     parts = [
-        f"{names[level] if whole else short(names[level])} ({counts[level]:,})" for level in levels
+        f"{names[level] if whole else shortened(names[level])} ({counts[level]:,})"
+        for level in levels
     ]
     while not whole and len(counts) > _MOST_LEVELS and len(", ".join(parts)) > _TALLY_WIDTH:
         parts.pop()

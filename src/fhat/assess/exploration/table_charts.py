@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fhat.assess.exploration.columns import Groups, numbers_in, short
+from fhat.assess.exploration.columns import Groups, numbers_in
 from fhat.core.pictures import shown_rows
 from fhat.core.settings import refuse, whole
 from fhat.data.columns import Factor, as_factor
@@ -25,7 +25,7 @@ from fhat.display.chart import (
     colour_of,
     literal,
 )
-from fhat.display.numbers import date, number
+from fhat.display.numbers import date, number, shortened
 from fhat.numerics.arrays import Floats
 from fhat.numerics.summaries import bin_counts, round_breaks
 
@@ -71,7 +71,7 @@ def count_chart(name: str, factor: Factor) -> Chart:
     few = len(counts) <= _MOST_BARS
     shown = np.arange(len(counts)) if few else np.argsort(-counts, kind="stable")[:_MOST_BARS]
     names = factor.names
-    ticks = {-at: short(names[level]) for at, level in enumerate(shown)}
+    ticks = {-at: shortened(names[level]) for at, level in enumerate(shown)}
     label = "Rows" if few else f"Rows, for {len(shown)} of {len(counts):,} levels"
     bars = Bars(list(ticks), counts[shown], colour=2, horizontal=True)
     spare = 0.6 + max(3 - len(shown), 0) / 2  # so that a lone bar does not fill the panel
@@ -114,7 +114,7 @@ def box_chart(frame: Frame, name: str, groups: Groups) -> Chart:
         ", ".join(groups.keys),
         "",
         [Boxes(samples)],
-        x_ticks=dict(enumerate(map(short, groups.labels))),
+        x_ticks=dict(enumerate(map(shortened, groups.labels))),
         x_limits=(-0.6, len(samples) - 0.4),
         size=(max(PANEL[0], 0.22 * len(samples)), PANEL[1]),
         y_dates=frame.is_dated(name),
@@ -134,7 +134,7 @@ def facet_charts(frame: Frame, x_name: str, y_name: str, groups: Groups) -> list
     if isinstance(column, Factor):
         x = np.where(column.codes < 0, np.nan, column.codes)
         step = len(column.levels) // (_MOST_MEANS + 1) + 1
-        ticks = dict(list(enumerate(map(short, column.names)))[::step])
+        ticks = dict(list(enumerate(map(shortened, column.names)))[::step])
     else:
         x = numbers_in(frame, x_name)
     at_each = ticks is not None or len(as_factor(x).levels) <= _MOST_MEANS
@@ -213,7 +213,7 @@ def pairs_chart(frame: Frame, names: Sequence[str], groups: Groups) -> Chart:
         "Each pair of columns" + f", in {len(rows):,} random rows" * (len(rows) < len(frame)),
         "",
         "",
-        [*marks, _Diagonal(list(map(short, names)), ranges)],
+        [*marks, _Diagonal(list(map(shortened, names)), ranges)],
         x_limits=(0, size),
         y_limits=(-size, 0),
         size=(side + (len(groups.keys) > 1), side),

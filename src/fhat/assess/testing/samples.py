@@ -9,11 +9,11 @@ import pandas as pd
 
 from fhat.core.settings import flag, one_of, refuse
 from fhat.data import checks
+from fhat.data.arguments import numbers
 from fhat.data.columns import Column, Factor, as_factor, level_name
 from fhat.data.evaluate import Evaluator
 from fhat.data.formula import expand, sides
 from fhat.data.frame import Frame, as_frame, is_table
-from fhat.data.functions import numbers
 from fhat.data.syntax import Call, Dot, deparse, names_in, quoted, walk
 from fhat.errors import DataError, FormulaError, SettingError, count, listing, suggestion
 from fhat.numerics.arrays import Floats, is_sparse

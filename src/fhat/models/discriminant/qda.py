@@ -21,7 +21,7 @@ from fhat.models.discriminant import priors
 from fhat.models.discriminant.left_out import quadratic_left_out
 from fhat.numerics import discriminant
 from fhat.numerics.arrays import Array, Floats, Mask
-from fhat.numerics.discriminant import ClassMoments, Sphering
+from fhat.numerics.discriminant import Sphering
 from fhat.numerics.moments import Moments, merge
 
 
@@ -53,13 +53,8 @@ class Qda:
     def fit(self, sample: Sample) -> "QdaModel":
         if sample.x.shape[1] >= len(sample):  # Refuse before forming any matrix of that width.
             _require_rows(sample.design, np.bincount(sample.y), sample.x.shape[1])
-        return self.from_summary(self.summarise(sample), sample.design)
-
-    def summarise(self, sample: Sample) -> ClassMoments:
-        """Of some of the rows, which may lack a class. Summaries of separate rows merge."""
-        return discriminant.class_moments(sample.x, sample.y, sample.n_classes)
-
-    def from_summary(self, summary: ClassMoments, design: Design) -> "QdaModel":
+        design = sample.design
+        summary = discriminant.class_moments(sample.x, sample.y, sample.n_classes)
         kept = discriminant.informative_columns(merge(summary.each).products)
         if not kept.any():
             raise UnsuitableError("Every predictor is constant. Add one that varies.")

@@ -117,4 +117,4 @@ def _tallied(sample: Sample, y: Floats, family: Family) -> tuple[Floats, Floats]
     if (sample.design.classes or counts) and np.array_equal(codes := y.astype(np.intp), y):
         totals = np.bincount(codes, sample.weights).astype(float)
         return np.flatnonzero(totals).astype(float), totals[totals > 0]
-    return y, np.ones(len(y)) if sample.weights is None else sample.weights
+    return y, sample.weights_or_ones()

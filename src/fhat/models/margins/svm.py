@@ -151,7 +151,7 @@ class Svm:
         if metric.name != "error_rate" or metric.row_loss is None:
             return None
         votes = held_out([_Votes(each) for each in candidates], sample, splits).predictions  # type: ignore[misc]
-        weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+        weights = sample.weights_or_ones()
         weights, starts = weights[splits.test], splits.bounds[:-1]
         losses = metric.row_loss(sample.y[splits.test], votes) * weights
         return np.add.reduceat(losses, starts, axis=1) / np.add.reduceat(weights, starts)

@@ -75,7 +75,7 @@ def _sides(classes: int, multiclass: str) -> Ints:
 
 
 def _row_weights(sample: Sample, class_weights: ClassWeights | None) -> Floats:
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    weights = sample.weights_or_ones()
     if class_weights is None:
         return weights
     if isinstance(class_weights, str):

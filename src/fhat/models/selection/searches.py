@@ -63,7 +63,7 @@ class Search(NamedTuple):
     def _of_rows(self, sample: Sample) -> SubsetPath:
         """For wide data, where a forward search needs few of the cross-products."""
         n, intercept = len(sample), sample.design.intercept
-        weights = np.ones(n) if sample.weights is None else sample.weights
+        weights = sample.weights_or_ones()
         table = np.column_stack([sample.x, moment_folds.net_response(sample)])
         centre = weighted_centre_and_spread(table, weights / weights.sum())[0] * intercept
         table -= centre

@@ -41,7 +41,7 @@ class Rows(NamedTuple):
     def of(cls, sample: Sample, family: Family, event: int) -> "Rows":
         x, intercept = sample.x, sample.design.intercept
         y = response.numeric_response(sample, event)
-        weights = np.ones(len(y)) if sample.weights is None else sample.weights
+        weights = sample.weights_or_ones()
         space = column_space(sample.rows(), intercept)
         whitening = np.zeros((1 + x.shape[1], space.rank))
         whitening[0, :intercept] = 1 / np.sqrt(space.total_weight)

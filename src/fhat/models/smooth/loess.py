@@ -85,7 +85,7 @@ class Loess:
             centre, factor = trimmed_scaling(sample.x)
         else:
             centre, factor = np.zeros(predictors), np.ones(predictors)
-        weight = np.ones(len(sample)) if sample.weights is None else sample.weights
+        weight = sample.weights_or_ones()
         constant = np.flatnonzero(np.ptp(sample.x, axis=0) == 0)
         doubts = [
             f"`{sample.design.columns[j]}` is constant, so it has no effect." for j in constant

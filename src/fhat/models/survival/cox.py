@@ -115,7 +115,7 @@ def _prepared(sample: Sample, ties: str) -> list[Any]:
 def _centres(sample: Sample) -> Floats:
     """The column means; but an indicator is measured from 0, so its baseline is a real level."""
     x = sample.x
-    weights = np.ones(len(x)) if sample.weights is None else sample.weights
+    weights = sample.weights_or_ones()
     centre = weights @ x / weights.sum()
     for column in np.flatnonzero(np.isin(x[:64], (-1, 0, 1)).all(axis=0)):
         if np.isin(x[:, column], (-1, 0, 1)).all():

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from fhat.data.columns import Factor, as_factor
-from fhat.data.functions import strata
+from fhat.data.factors import strata
 from fhat.data.sample import Sample
 from fhat.errors import DataError, UnsuitableError, listing
-from fhat.numerics.arrays import Array, Floats
+from fhat.numerics.arrays import Array, Floats, rows_by_group
 
 MOST_GROUPS = 1000
 _MOST_NUMBERS = 20  # A numeric column with more distinct values is a measurement, not a label.
@@ -67,5 +67,4 @@ def members(groups: Factor) -> list[Array] | list[slice]:
     """Each group's rows."""
     if len(groups.levels) == 1:
         return [slice(None)]
-    narrow = groups.codes.astype(np.min_scalar_type(len(groups.levels)))  # sorted by radix
-    return np.split(np.argsort(narrow, kind="stable"), np.cumsum(groups.counts())[:-1])
+    return rows_by_group(groups.codes, len(groups.levels))

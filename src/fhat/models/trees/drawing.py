@@ -13,9 +13,9 @@ from fhat.core.pictures import fit_charts, shown_rows
 from fhat.data.columns import level_name
 from fhat.data.design import Design
 from fhat.display.chart import GREY, INK, Axes, Chart, Line, Mark, Points, colour_of, literal
+from fhat.display.numbers import shortened
 from fhat.errors import NotAvailableError
 from fhat.models.trees import rules
-from fhat.models.trees.importance import shortened
 from fhat.models.trees.predictors import columns_of, predictors_of
 
 if TYPE_CHECKING:

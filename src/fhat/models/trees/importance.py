@@ -7,15 +7,12 @@ from fhat.core.fit import Fit
 from fhat.core.pictures import fit_charts
 from fhat.data.design import Design
 from fhat.display.chart import Bars, Chart
+from fhat.display.numbers import shortened
 from fhat.display.values import Table
 from fhat.models.trees.predictors import predictors_of
 from fhat.numerics.arrays import Array
 
 _MOST_BARS, _MOST_LISTED, _LONGEST_LABEL = 20, 15, 28
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def by_predictor(design: Design, values: Array, name: str) -> pd.Series:

@@ -126,7 +126,7 @@ class _Growth:
     def __call__(self, sample: Sample) -> "TreeModel":
         require_predictors("tree", sample)
         y, classes, gini = sample.y, sample.n_classes, self.criterion == "gini"
-        weights = np.ones(len(y)) if sample.weights is None else sample.weights
+        weights = sample.weights_or_ones()
         if classes:
             root = _impurity(np.bincount(y, weights)[None], gini)[0]
         elif gini or self.prune_by == "errors":

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fhat.display.chart import GREY, Axes, Chart, Colour, Line, Mark, Rule, colour_of, literal
+from fhat.display.numbers import shortened
 from fhat.models.unsupervised.columns import by_first_appearance
 from fhat.numerics.arrays import Floats, Ints
 
@@ -105,7 +106,7 @@ class LeafLabels:
     colours: Sequence[Colour]
 
     def draw(self, axes: Axes) -> None:
-        texts = [literal(text if len(text) <= 24 else f"{text[:23]}…") for text in self.texts]
+        texts = [literal(shortened(text)) for text in self.texts]
         size = 7.5 if len(texts) <= 120 else 6
         axes.set_xticks(range(len(texts)), texts, rotation=90, fontsize=size)
         axes.tick_params(axis="x", length=0)
